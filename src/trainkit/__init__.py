@@ -1,0 +1,1 @@
+"""Train small networks on your own tables, images and series."""

@@ -1,0 +1,1 @@
+"""The typed settings, and how Hydra composes them. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Read, split and encode. One encoder serves training and prediction."""

@@ -1,0 +1,11 @@
+"""Plain torch modules, which know nothing of stacking or of config."""
+
+# An export may name these and nothing else, unless the user says that they trust it.
+SHIPPED = frozenset(
+    {
+        "trainkit.models.cnn.CNN",
+        "trainkit.models.gru.GRU",
+        "trainkit.models.line.Line",
+        "trainkit.models.mlp.MLP",
+    }
+)

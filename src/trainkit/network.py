@@ -1,0 +1,60 @@
+"""Building a network and running it, the same way for scoring and for prediction."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from trainkit.errors import UserError
+from trainkit.models import SHIPPED
+from trainkit.parts import build
+
+MAX_PARAMETERS = 200_000_000
+_VALUES_PER_CHUNK = 2**18
+
+
+def build_network(
+    spec: Mapping[str, Any], input_shape: Sequence[int], out_features: int
+) -> nn.Module:
+    try:
+        return build(
+            spec,
+            input_shape=tuple(input_shape),
+            in_features=math.prod(input_shape),
+            out_features=out_features,
+        )
+    except UserError:
+        raise
+    except (ValueError, TypeError, KeyError) as error:
+        raise UserError(f"Cannot build {spec['_target_']} for this data: {error}.") from error
+
+
+def check_size(spec: Mapping[str, Any], input_shape: Sequence[int], out_features: int) -> None:
+    """Refuse a network past the limit before any of it is allocated."""
+    if spec["_target_"] not in SHIPPED:
+        return
+    with torch.device("meta"):
+        count = sum(p.numel() for p in build_network(spec, input_shape, out_features).parameters())
+    if count > MAX_PARAMETERS:
+        raise UserError(
+            f"The model would have {count:,} parameters, past the limit of {MAX_PARAMETERS:,}. "
+            "Make model.hidden smaller."
+        )
+
+
+@torch.no_grad()
+def outputs_of(network: nn.Module, x: np.ndarray) -> np.ndarray:
+    """The network's raw outputs, [rows, out_features], a chunk at a time to bound memory."""
+    like = next(network.parameters())
+    rows = max(1, min(8192, _VALUES_PER_CHUNK // math.prod(x.shape[1:])))
+    chunks = (x[start : start + rows] for start in range(0, max(len(x), 1), rows))
+    network.eval()
+    return np.concatenate(
+        [
+            network(torch.tensor(chunk, dtype=like.dtype, device=like.device)).cpu().numpy()
+            for chunk in chunks
+        ]
+    )

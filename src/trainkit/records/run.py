@@ -1,0 +1,142 @@
+"""run.json, the measurement record."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from trainkit.records.json_files import read_json, write_json
+
+RUN_FILE = "run.json"
+
+Status = Literal["running", "finished", "interrupted", "diverged", "pruned", "failed"]
+Figures = dict[str, float | None]
+
+
+class Entry(BaseModel):
+    # Unknown fields are kept, so that a record passes whole through any version.
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+
+class Finding(Entry):
+    kind: str
+    message: str
+    """The evidence, in a sentence or two."""
+    suggestion: str | None = None
+    """Overrides to try, as they would be typed."""
+
+
+class Baseline(Entry):
+    """A simple predictor. Its figures on the validation rows are its other fields."""
+
+    kind: str
+
+    @property
+    def figures(self) -> Figures:
+        return self.model_extra or {}
+
+
+class Verdict(Entry):
+    beats: bool
+    gain: float | None
+    """100 × (1 − model error / baseline error)."""
+    within_noise: bool
+    text: str
+    """As printed after "beats baseline:"."""
+    linear_is_as_good: bool = False
+
+
+class DataSummary(Entry):
+    kind: str
+    digest: str
+    split: str
+    split_digest: str
+    """Differs when the validation rows do."""
+    target: str
+    objective: Literal["classification", "regression"]
+    labels: list[str] = []
+    notes: list[str] = []
+    batch_size: int
+    batches_per_epoch: int
+    scored_on_training_rows: bool = False
+
+
+class StackSummary(Entry):
+    name: str
+    size: int
+    position: int
+
+
+class Environment(Entry):
+    versions: dict[str, str]
+    code_digest: str
+    git_commit: str | None
+    git_dirty: bool | None
+    machine: str
+    device: str
+    threads: int
+
+
+class RunRecord(Entry):
+    format: Literal["trainkit-run-v1"]
+    status: Status
+    error: str | None = None
+    """Why the run failed or diverged."""
+    command: str
+    working_folder: str
+    """What relative paths in the config start from."""
+    config_folders: list[str] = []
+    overrides: list[str] = []
+    """What `trainkit run` needs to train this trial alone."""
+    choices: dict[str, str] = {}
+    """The option taken from each config group."""
+    settings: dict[str, Any] = {}
+    """In a sweep, this trial's value of each swept key."""
+    config: dict[str, Any]
+
+    data: DataSummary
+    shapes: dict[str, list[int]]
+    parameter_count: int = 0
+    frozen_count: int = 0
+
+    final: Figures = {}
+    intervals: dict[str, tuple[float, float]] = {}
+    """95% intervals of the headline figures in `final`, under the same names."""
+    kept_epoch: int | None = None
+    """The epoch, from 1, whose weights were exported."""
+    chosen_on_validation: bool = False
+    """Whether the validation loss picked that epoch, which flatters the validation figures."""
+    line: dict[str, float] | None = None
+    """A fitted line's coefficients in the data's units."""
+    baseline: Baseline | None = None
+    """The one that the verdict is against."""
+    other_baselines: list[Baseline] = []
+    beats_baseline: bool = False
+    verdict: Verdict | None = None
+    findings: list[Finding] = []
+
+    stack: StackSummary
+    environment: Environment
+    started: str
+    timings: dict[str, float] = {}
+    """Seconds, for the whole stack."""
+
+    history: list[dict[str, int | float | None]] = []
+    trace: list[dict[str, Any]] = []
+    evidence: dict[str, Any] = {}
+    """What the report draws: the confusion matrix, or a sample of predictions."""
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether training it again would add nothing."""
+        return self.status in ("finished", "diverged", "pruned")
+
+
+def read_run(folder: Path) -> RunRecord:
+    return read_json(folder / RUN_FILE, RunRecord)
+
+
+def write_run(folder: Path, record: RunRecord) -> None:
+    # The long lists skip pydantic's serialiser, which would cost more than training did.
+    long = {"history": record.history, "trace": record.trace, "evidence": record.evidence}
+    write_json(folder / RUN_FILE, record.model_dump(exclude=set(long)), compact=long)

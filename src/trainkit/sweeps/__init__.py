@@ -1,0 +1,1 @@
+"""Many trials: expand or search, group into stacks, dispatch, resume and reproduce."""

@@ -1,0 +1,1 @@
+"""The LightningModule and what it needs to train a stack of trials."""
