@@ -62,6 +62,10 @@ class DataConfig(Section):
     """Columns to take as numbers, whatever the guess."""
     categories: Columns = Field(default_factory=list)
     """Columns to take as categories, whatever the guess."""
+    max_categories: Annotated[int, Field(ge=2)] | None = None
+    """Most categories of one column that become features. By default 256, fewer on large data."""
+    match_case: bool = False
+    """Keep labels apart that differ only in letter case, such as `Red` and `red`."""
     missing: Literal["impute", "error"] = "impute"
     """What a blank feature cell leads to."""
     scaling: Literal["standard", "none"] = "standard"
@@ -87,6 +91,12 @@ class DataConfig(Section):
             raise ValueError("data.val and data.test leave no rows to train on. Lower them.")
         if self.fold is not None and self.fold >= (self.folds or 0):
             raise ValueError("data.fold counts from 0 and must be below data.folds.")
+        if self.folds and self.val_path:
+            raise ValueError("data.folds and data.val_path both choose validation rows. Keep one.")
+        if self.time is not None and self.group is not None:
+            raise ValueError("data.time and data.group both decide the split. Keep one.")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError('data.decimal must be "." or ",".')
         return self
 
 
