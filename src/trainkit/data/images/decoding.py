@@ -1,0 +1,116 @@
+"""Image files to small arrays of pixels."""
+
+import os
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from trainkit.data.images.files import FORMATS
+from trainkit.errors import UserError
+
+MAX_PIXELS = 110_000_000
+MAX_VALUES = 2**30
+WHITE = 2**16 - 1
+_IMAGES_PER_TASK = 32
+# What Pillow's decoders raise on a damaged file.
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError)
+
+Size = tuple[int, int]  # height, width
+
+
+def commonest_size(paths: Sequence[Path]) -> Size | None:
+    """From the headers alone, as the images are shown. None if no header can be read."""
+    sizes: Counter[Size] = Counter()
+    with _quietly():
+        for path in paths:
+            try:
+                with _open(path) as image:
+                    # A PNG's own getexif decodes the pixels, to look for tags behind them.
+                    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+                    width, height = image.size
+                sizes[(width, height) if orientation in (5, 6, 7, 8) else (height, width)] += 1
+            except UserError:
+                raise
+            except _DAMAGE:
+                continue  # decoding names it
+    return sizes.most_common(1)[0][0] if sizes else None
+
+
+def decode_all(paths: Sequence[Path], size: Size) -> tuple[np.ndarray, dict[int, str]]:
+    """RGB pixels in uint16 [images, 3, height, width], and why any could not be read, by place."""
+    if len(paths) * 3 * size[0] * size[1] > MAX_VALUES:
+        raise UserError(
+            f"{len(paths):,} images of {size[1]}×{size[0]} are past the limit of "
+            f"{MAX_VALUES // 3:,} pixels in all. Use fewer, or a smaller data.image_size."
+        )
+    pixels = np.zeros((len(paths), 3, *size), np.uint16)
+    failures: dict[int, str] = {}
+
+    def decode_from(start: int) -> None:
+        for place, path in enumerate(paths[start : start + _IMAGES_PER_TASK], start):
+            try:
+                pixels[place] = _decode(path, size)
+            except UserError:
+                raise
+            except UnidentifiedImageError:
+                failures[place] = "not an image"
+            except _DAMAGE as error:
+                failures[place] = getattr(error, "strerror", None) or str(error)
+
+    # Each thread holds a whole photograph, so there are few.
+    with _quietly(), ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        list(pool.map(decode_from, range(0, len(paths), _IMAGES_PER_TASK)))
+    return pixels, dict(sorted(failures.items()))
+
+
+def _decode(path: Path, size: Size) -> np.ndarray:
+    """[channels, height, width], with one channel where the file is grey."""
+    height, width = size
+    image: Image.Image
+    with _open(path) as image:
+        # A JPEG can be decoded at a fraction of its size, which saves most time and memory.
+        image.draft(None, (2 * max(size), 2 * max(size)))
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I;16"):
+            # Pillow's own conversion would clip 16-bit grey to white.
+            grey = Image.fromarray(np.asarray(image, np.float32))
+            return np.asarray(grey.resize((width, height), Image.Resampling.BILINEAR)).round()
+        if image.mode in ("I", "F"):
+            raise ValueError("32-bit pixels have no fixed white; save it with 8 or 16 bits")
+        if image.has_transparency_data:
+            image = image.convert("RGBA")
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+        if image.mode not in ("L", "RGB"):
+            image = image.convert("RGB")
+        small = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR), np.uint16)
+    return np.atleast_3d(small * (WHITE // 255)).transpose(2, 0, 1)
+
+
+def _open(path: Path) -> Image.Image:
+    if not path.is_file():
+        raise OSError("not a file")
+    too_large = UserError(
+        f"{path} has more than the limit of {MAX_PIXELS:,} pixels. Scale it down or remove it."
+    )
+    try:
+        image = Image.open(path, formats=FORMATS)
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    if image.width * image.height > MAX_PIXELS:
+        image.close()
+        raise too_large
+    return image
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Pillow warns of odd metadata, and of sizes that our own limit governs."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="PIL")
+        yield
