@@ -1,0 +1,57 @@
+"""A series' values to windows of history, the same way in training and prediction."""
+
+from typing import Literal, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from pydantic import Field, PositiveFloat, model_validator
+
+from trainkit.data.dataset import Encoder
+
+MAX_STEPS = 10_000  # in a window, and in a horizon
+
+
+class SeriesEncoder(Encoder):
+    """The first channel is the target. Each becomes (value - mean) / scale."""
+
+    kind: Literal["series"] = "series"
+    window: int = Field(ge=1, le=MAX_STEPS)
+    horizon: int = Field(ge=1, le=MAX_STEPS)
+    means: list[float] = Field(min_length=1)
+    scales: list[PositiveFloat]
+    time: str | None = None
+    """The column that orders the rows."""
+    date_format: str | None = None
+
+    @model_validator(mode="after")
+    def _one_entry_per_channel(self) -> Self:
+        if not len(self.feature_names) == len(self.means) == len(self.scales):
+            raise ValueError("names, means and scales differ in number")
+        return self
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return self.window, len(self.means)
+
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        """[steps, channels] in float64, with the blanks still in it."""
+        return (values - np.array(self.means)) / np.array(self.scales)
+
+    def windows(self, values: np.ndarray) -> np.ndarray:
+        """A view [steps - window + 1, window, channels]: window i forecasts step i + window."""
+        steps = np.nan_to_num(filled(self.scaled(values))).astype(np.float32, order="C")
+        return runs_of(steps, self.window)
+
+
+def filled(values: np.ndarray) -> np.ndarray:
+    """Each blank takes the last value before it. Interpolating would look into the future."""
+    places = np.where(np.isnan(values), 0, np.arange(len(values))[:, None])
+    return np.take_along_axis(values, np.maximum.accumulate(places), axis=0)
+
+
+def runs_of(steps: np.ndarray, length: int) -> np.ndarray:
+    """Every run of consecutive steps, without a copy: [runs, length, channels]."""
+    if len(steps) < length:
+        return np.empty((0, length, steps.shape[1]), steps.dtype)
+    # Nothing writes to it, but torch.from_numpy warns of an array that is read-only.
+    return sliding_window_view(steps, length, axis=0, writeable=True).transpose(0, 2, 1)

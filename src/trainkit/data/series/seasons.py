@@ -1,0 +1,68 @@
+"""What repeats in a series, and the window and naive forecasts that follow from it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+USUAL_WINDOW = 20
+LONGEST_WINDOW = 64  # a recurrent network's time grows with the window
+_CLEAR_CORRELATION = 0.3
+
+
+def find_season(values: np.ndarray, calendar: Sequence[int]) -> int | None:
+    """Of the calendar's cycles and the values' own, the one that best forecasts the values."""
+    seasons = [season for season in calendar if 2 * season <= len(values)]
+    if cycle := _strongest_cycle(values):
+        seasons.append(cycle)
+    return min(seasons, key=lambda n: np.mean((values[n:] - values[:-n]) ** 2), default=None)
+
+
+def _strongest_cycle(values: np.ndarray) -> int | None:
+    """The lag at which the autocorrelation climbs highest again after falling."""
+    count = len(values)
+    if count < 12:
+        return None
+    steps = np.linspace(-1, 1, count)
+    residuals = values - values.mean()
+    residuals = residuals - steps * (steps @ residuals) / (steps @ steps)
+    if residuals.std() <= 1e-9 * np.abs(values).max():
+        return None
+    spectrum = np.fft.rfft(residuals, 2 ** (2 * count).bit_length())
+    correlations = np.fft.irfft(np.abs(spectrum) ** 2)[: count // 3 + 2]
+    correlations /= correlations[0]
+    # Three standard errors keep the chance peaks of a short series out.
+    clear = max(_CLEAR_CORRELATION, 3 / math.sqrt(count))
+    climbed = correlations - np.minimum.accumulate(correlations) > clear
+    heights = np.where(climbed, correlations, 0)
+    if heights.max() < clear:
+        return None
+    # A cycle's multiples peak about as high as it does, so take the first such peak.
+    peaks = (heights[:-1] >= 0.9 * heights.max()) & (heights[:-1] >= correlations[1:])
+    return int(peaks.argmax()) if peaks.any() else None
+
+
+def choose_window(training_steps: int, season: int | None) -> tuple[int, str]:
+    """The window, and the reason for it."""
+    window, reason = USUAL_WINDOW, "no short season shows"
+    if season and season <= LONGEST_WINDOW:
+        window, reason = season * math.ceil(USUAL_WINDOW / season), f"whole seasons of {season}"
+    if window > training_steps // 4:
+        return max(1, training_steps // 4), "a quarter of the training rows"
+    return window, reason
+
+
+def naive_forecasts(
+    target: np.ndarray, firsts: np.ndarray, horizon: int, season: int | None
+) -> dict[str, np.ndarray]:
+    """[forecasts, horizon] for forecasts whose first steps are `firsts`. No blanks in `target`."""
+    last = np.repeat(target[firsts - 1, None], horizon, axis=1)
+    if season is None:
+        return {"last value": last}
+    # Past one season ahead, the same phase of the last known season serves again.
+    places = firsts[:, None] - season + np.arange(horizon) % season
+    seasonal = np.where(places >= 0, target[np.maximum(places, 0)], np.nan)
+    return {
+        "last value": last,
+        f"seasonal ({season})": np.where(np.isnan(seasonal), last, seasonal),
+    }
