@@ -1,0 +1,220 @@
+"""Ranking runs by validation loss, and saying how far the ranking can be trusted."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from trainkit.analysis.groups import REPEATS, group_trials
+from trainkit.analysis.statistics import Interval, difference_interval, mean_interval
+from trainkit.analysis.trials import Summary, find_runs, read_summaries, summarise
+from trainkit.text import figure
+
+__all__ = ["Comparison", "Group", "Summary", "compare", "find_runs", "read_summaries", "summarise"]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Estimate(Part):
+    mean: float
+    interval: Interval | None
+    """95%, over the group's splits, or over its seeds if it has one split."""
+
+
+class Group(Part):
+    """The trials of one configuration."""
+
+    rank: int
+    settings: dict[str, Any]
+    folders: list[str]
+    statuses: dict[str, int]
+    val_loss: Estimate | None
+    metric: str
+    """`val_accuracy` or `val_rmse`, which `score` and `baseline` measure."""
+    score: Estimate | None
+    baseline: float | None
+    beats_baseline: int
+    """How many of its trials do."""
+    findings: dict[str, int]
+    """How many of its trials have each kind."""
+    command: str
+    """Reruns its first trial, rather than its luckiest."""
+    working_folder: str
+
+
+class Lead(Part):
+    """The runner-up's validation loss less the winner's."""
+
+    difference: float
+    interval: Interval | None
+    paired: bool
+    within_noise: bool | None
+    """None when there are too few runs to tell."""
+    text: str
+
+
+class Comparison(Part):
+    ranked_by: str = "val_loss"
+    runs: int
+    differing: list[str]
+    repeated_over: list[str]
+    groups: list[Group]
+    """Best first."""
+    lead: Lead | None
+    command: str | None
+    """Reruns the winner. None if no trial has a score."""
+    notes: list[str]
+    warnings: list[str]
+
+
+def compare(summaries: Iterable[Summary]) -> Comparison:
+    given = list(summaries)
+    ranked = sorted(group_trials(given), key=lambda group: _standing(group[1]))
+    groups = [_group(rank, *group) for rank, group in enumerate(ranked, 1)]
+    members = [trials for _, trials in ranked]
+    scored = [trials for trials in members if _loss(trials) is not None]
+    contested = len(scored) > 1 and not _trouble(scored[1]) and _same_data(scored[0] + scored[1])
+    return Comparison(
+        runs=sum(map(len, members)),
+        differing=list(dict.fromkeys(key for settings, _ in ranked for key in settings)),
+        repeated_over=[key for key in REPEATS if any(_varies(key, trials) for trials in members)],
+        groups=groups,
+        lead=_lead(scored[0], scored[1]) if contested else None,
+        command=groups[0].command if scored else None,
+        notes=_notes(members, scored, repeats=len(given) - sum(map(len, members))),
+        warnings=_warnings(scored),
+    )
+
+
+def _standing(trials: list[Summary]) -> tuple[bool, float, float]:
+    """A group that lost trials ranks below every whole one: its survivors are the lucky ones."""
+    loss = _loss(trials)
+    return loss is None, _trouble(trials), math.inf if loss is None else loss
+
+
+def _trouble(trials: list[Summary]) -> float:
+    return fmean(trial.status != "finished" or trial.val_loss is None for trial in trials)
+
+
+def _loss(trials: list[Summary]) -> float | None:
+    values = _independent(_figures(trials, "val_loss"))
+    return fmean(values) if values else None
+
+
+def _figures(trials: list[Summary], name: str) -> dict[tuple[Any, ...], float]:
+    """Each trial's figure, under its seed and then what fixes its split."""
+    return {
+        tuple(trial.config.get(key) for key in REPEATS): value
+        for trial in trials
+        if (value := trial.final.get(name)) is not None
+    }
+
+
+def _independent(figures: dict[tuple[Any, ...], float]) -> list[float]:
+    """One value for each split, since seeds on a split share its luck. With one split, the seeds."""
+    by_split = defaultdict(list)
+    for (_, *split), value in figures.items():
+        by_split[tuple(split)].append(value)
+    return [*map(fmean, by_split.values())] if len(by_split) > 1 else [*figures.values()]
+
+
+def _estimate(trials: list[Summary], name: str) -> Estimate | None:
+    if not (values := _independent(_figures(trials, name))):
+        return None
+    interval = mean_interval(np.array(values))
+    if interval:
+        most = 1.0 if name == "val_accuracy" else math.inf
+        interval = max(interval[0], 0.0), min(interval[1], most)
+    return Estimate(mean=fmean(values), interval=interval)
+
+
+def _group(rank: int, settings: dict[str, Any], trials: list[Summary]) -> Group:
+    metric = "accuracy" if trials[0].objective == "classification" else "rmse"
+    baselines = [trial.baseline.figures.get(metric) for trial in trials if trial.baseline]
+    known = [value for value in baselines if value is not None]
+    first = next((trial for trial in trials if trial.status == "finished"), trials[0])
+    return Group(
+        rank=rank,
+        settings=settings,
+        folders=[str(trial.folder) for trial in trials],
+        statuses=dict(Counter(trial.status for trial in trials)),
+        val_loss=_estimate(trials, "val_loss"),
+        metric=f"val_{metric}",
+        score=_estimate(trials, f"val_{metric}"),
+        baseline=fmean(known) if known else None,
+        beats_baseline=sum(trial.verdict.beats for trial in trials if trial.verdict),
+        findings=dict(Counter(kind for trial in trials for kind in set(trial.findings))),
+        command=first.command,
+        working_folder=first.working_folder,
+    )
+
+
+def _lead(winner: list[Summary], runner_up: list[Summary]) -> Lead:
+    best, second = _figures(winner, "val_loss"), _figures(runner_up, "val_loss")
+    gaps = _independent({key: second[key] - best[key] for key in best if key in second})
+    ours, theirs = np.array(_independent(best)), np.array(_independent(second))
+    paired = len(gaps) > 1
+    difference = fmean(gaps) if paired else float(theirs.mean() - ours.mean())
+    interval = mean_interval(np.array(gaps))
+    if not paired and min(len(ours), len(theirs)) > 1:
+        interval = difference_interval(theirs, ours)
+    text = f"The winner leads by {figure(difference)} in validation loss"
+    if interval is None:
+        runs = "one run each" if len(best) == len(second) == 1 else "only one run of either"
+        text += f". With {runs}, that cannot be told from noise: add 'seed=range(5)' and -m."
+    else:
+        text += f" (95%: {figure(interval[0])} to {figure(interval[1])}, "
+        text += "paired)" if paired else "unpaired)"
+        text += ", which is beyond noise." if interval[0] > 0 else ", which is within noise."
+    within_noise = None if interval is None else interval[0] <= 0
+    return Lead(
+        difference=difference,
+        interval=interval,
+        paired=paired,
+        within_noise=within_noise,
+        text=text,
+    )
+
+
+def _varies(key: str, trials: list[Summary]) -> bool:
+    return len({trial.config.get(key) for trial in trials}) > 1
+
+
+def _same_data(trials: list[Summary]) -> bool:
+    return len({(trial.digest, trial.target, trial.objective) for trial in trials}) <= 1
+
+
+def _notes(members: list[list[Summary]], scored: list[list[Summary]], repeats: int) -> list[str]:
+    notes = []
+    if len(scored) > 1 and not scored[0][0].scored_on_training_rows:
+        notes.append("The winner's validation score chose it, so it flatters it a little.")
+    if any(map(_trouble, scored)) and len(members) > 1:
+        notes.append("Settings with trials that did not finish rank below those with none.")
+    if repeats:
+        notes.append(f"Runs that repeat another exactly are counted once ({repeats} left out).")
+    return notes
+
+
+def _warnings(scored: list[list[Summary]]) -> list[str]:
+    warnings = []
+    everything = [trial for trials in scored for trial in trials]
+    splits = {frozenset(trial.split_digest for trial in trials) for trials in scored}
+    if not _same_data(everything):
+        warnings.append("These runs were scored on different data, so their losses do not compare.")
+    elif len(splits) > 1:
+        warnings.append(
+            "These runs were scored on different splits, so part of each gap is the luck of the rows."
+        )
+    if any(trial.scored_on_training_rows for trial in everything):
+        warnings.append("Runs scored on their training rows are ranked by fit, not by prediction.")
+    if scored and _trouble(scored[0]):
+        warnings.append("Some of the winner's trials did not finish, so its mean may flatter it.")
+    if scored and not any(trial.verdict and trial.verdict.beats for trial in scored[0]):
+        warnings.append("Not even the winner beats the baseline.")
+    return warnings

@@ -1,0 +1,101 @@
+"""The figures of one predictor on one split, in the target's units."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torchmetrics.functional import mean_absolute_error, mean_squared_error
+from torchmetrics.functional.classification import binary_auroc, multiclass_confusion_matrix
+
+from trainkit.analysis.statistics import Interval, error_interval, share_interval
+from trainkit.data.dataset import Target
+from trainkit.records.run import Figures
+
+
+@dataclass(frozen=True)
+class Score:
+    figures: Figures
+    errors: np.ndarray
+    """What the verdict compares, for each row: 1 for a wrong label, or the squared error."""
+
+
+def score(outputs: np.ndarray, y: np.ndarray, target: Target, by_class: bool = False) -> Score:
+    """Score logits, or forecasts of the scaled target. `by_class` adds the costlier figures."""
+    outputs = outputs.astype(np.float64)
+    if target.is_class:
+        return _classification(outputs, y, by_class)
+    return _regression(outputs, y, target.scale)
+
+
+def intervals(
+    outputs: np.ndarray, y: np.ndarray, target: Target, in_time_order: bool
+) -> dict[str, Interval]:
+    """95% intervals of the headline figures: how far other rows like these could move them."""
+    if target.is_class:
+        return {"accuracy": share_interval(float(np.mean(outputs.argmax(1) == y)), len(y))}
+    misses = np.abs(outputs - y) * target.scale
+    found = {}
+    if squared := error_interval((misses**2).mean(1), in_time_order):
+        found["rmse"] = (math.sqrt(squared[0]), math.sqrt(squared[1]))
+    if absolute := error_interval(misses.mean(1), in_time_order):
+        found["mae"] = absolute
+    return found
+
+
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    shifted = logits - logits.max(1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
+
+
+def confusion_matrix(logits: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Counts of rows, [actual, predicted]."""
+    predicted, actual = torch.from_numpy(logits.argmax(1)), torch.tensor(y)
+    classes = max(2, logits.shape[1])
+    return multiclass_confusion_matrix(predicted, actual, classes, validate_args=False).numpy()
+
+
+def _classification(logits: np.ndarray, y: np.ndarray, by_class: bool) -> Score:
+    log_chances = log_softmax(logits)
+    # Shares are divided out here, since torchmetrics would round them to float32.
+    counts = confusion_matrix(logits, y)
+    right, actual, predicted = counts.diagonal(), counts.sum(1), counts.sum(0)
+    figures: Figures = {
+        "loss": 0.0 - float(log_chances[np.arange(len(y)), y].mean()),
+        "accuracy": int(right.sum()) / len(y),
+    }
+    if by_class:
+        present, either = actual > 0, actual + predicted > 0
+        figures["balanced_accuracy"] = float(np.mean(right[present] / actual[present]))
+        figures["f1"] = float(np.mean(2 * right[either] / (actual + predicted)[either]))
+        figures["roc_auc"] = _roc_auc(np.exp(log_chances), y, np.flatnonzero(present))
+    return Score(figures, (logits.argmax(1) != y).astype(np.float64))
+
+
+def _roc_auc(chances: np.ndarray, y: np.ndarray, present: np.ndarray) -> float | None:
+    """Each class against the rest, averaged over the classes that have rows."""
+    if len(present) < 2:
+        return None
+    areas = [
+        binary_auroc(
+            torch.from_numpy(chances[:, label]),
+            torch.from_numpy((y == label).astype(np.int64)),
+            validate_args=False,
+        ).item()
+        for label in (present[1:] if chances.shape[1] == 2 else present)
+    ]
+    return sum(areas) / len(areas)
+
+
+def _regression(outputs: np.ndarray, y: np.ndarray, scale: float) -> Score:
+    predicted, actual = torch.from_numpy(outputs).flatten(), torch.tensor(y).flatten()
+    mse = mean_squared_error(predicted, actual).item()
+    # Derived from the MSE: torchmetrics' R² is wrong when the spread is small beside the mean.
+    variance = float((y - y[0]).var(0).mean())
+    figures: Figures = {
+        "loss": mse * scale * scale,
+        "rmse": math.sqrt(mse) * scale,
+        "mae": mean_absolute_error(predicted, actual).item() * scale,
+        "r2": 1 - mse / variance if variance else None,
+    }
+    return Score(figures, ((outputs - y) ** 2).mean(1))

@@ -1,0 +1,121 @@
+"""Finding runs on disk, and keeping only what it takes to compare them."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from trainkit.analysis.settings import flatten
+from trainkit.errors import UserError
+from trainkit.records.run import RUN_FILE, Baseline, Figures, RunRecord, Status, Verdict, read_run
+
+_DEEPEST = 4
+_HEAD_BYTES = 2**15
+_LONG_FIELDS_START = b',\n  "history": ['
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """A record without its curves, small enough to hold thousands of."""
+
+    folder: Path
+    status: Status
+    settings: dict[str, Any]
+    choices: dict[str, str]
+    config: dict[str, Any]  # by dotted key
+    overrides: list[str]
+    config_folders: list[str]
+    working_folder: str
+    digest: str
+    split_digest: str
+    target: str
+    objective: str
+    scored_on_training_rows: bool
+    final: Figures
+    baseline: Baseline | None
+    verdict: Verdict | None
+    findings: list[str]  # their kinds
+
+    @property
+    def val_loss(self) -> float | None:
+        return self.final.get("val_loss")
+
+    @property
+    def command(self) -> str:
+        """What trains this trial again, alone."""
+        folders = [word for folder in self.config_folders for word in ("--config-dir", folder)]
+        return shlex.join(["trainkit", "run", *folders, *self.overrides])
+
+
+def summarise(folder: Path, record: RunRecord) -> Summary:
+    return Summary(
+        folder=folder,
+        status=record.status,
+        settings=record.settings,
+        choices=record.choices,
+        # Every trial has the same keys, so one copy of each serves them all.
+        config={sys.intern(key): value for key, value in flatten(record.config).items()},
+        overrides=record.overrides,
+        config_folders=record.config_folders,
+        working_folder=record.working_folder,
+        digest=record.data.digest,
+        split_digest=record.data.split_digest,
+        target=record.data.target,
+        objective=record.data.objective,
+        scored_on_training_rows=record.data.scored_on_training_rows,
+        final=record.final,
+        baseline=record.baseline,
+        verdict=record.verdict,
+        findings=[finding.kind for finding in record.findings],
+    )
+
+
+def read_summaries(runs: Iterable[Path]) -> list[Summary]:
+    """Summarise run folders, such as `find_runs` gives."""
+    return [summarise(folder, _read_head(folder)) for folder in runs]
+
+
+def _read_head(folder: Path) -> RunRecord:
+    """Skip the curves, which come last and are most of the file. Any surprise reads it whole."""
+    try:
+        with (folder / RUN_FILE).open("rb") as file:
+            head, found, _ = file.read(_HEAD_BYTES).partition(_LONG_FIELDS_START)
+        if found:
+            return RunRecord.model_validate_json(head + b"}", strict=True)
+    except (OSError, ValidationError):
+        pass
+    return read_run(folder)
+
+
+def find_runs(folders: Iterable[Path | str]) -> list[Path]:
+    """The run folders in or under these, each once, with trial 2 before trial 10."""
+    found: dict[Path, Path] = {}
+    for folder in map(Path, folders):
+        if not folder.is_dir():
+            raise UserError(f"{folder} is not a folder. Name the folder of a run or a sweep.")
+        runs = list(_runs_under(folder, _DEEPEST))
+        if not runs:
+            raise UserError(f"{folder} holds no {RUN_FILE}. Name a folder that trainkit wrote.")
+        for run in runs:
+            found.setdefault(run.resolve(), run)
+    return list(found.values())
+
+
+def _runs_under(folder: Path, depth: int) -> Iterator[Path]:
+    if (folder / RUN_FILE).is_file():
+        yield folder
+    elif depth:
+        with os.scandir(folder) as entries:
+            names = [e.name for e in entries if e.is_dir() and not e.name.startswith(".")]
+        for name in sorted(names, key=_in_number_order):
+            yield from _runs_under(folder / name, depth - 1)
+
+
+def _in_number_order(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
