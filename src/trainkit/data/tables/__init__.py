@@ -1,0 +1,1 @@
+"""Tables: read the cells, guess what each column is, and encode them as features."""

@@ -1,0 +1,225 @@
+"""CSV and its relatives, as cells of text."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from trainkit.config.data import DataConfig
+from trainkit.data.tables.layout import HEAD_ROWS, Layout, find_layout, is_value, usual_length
+from trainkit.data.tables.table import (
+    MAX_CELLS,
+    Table,
+    check_size,
+    column_names,
+    counted,
+    quoted,
+)
+from trainkit.errors import UserError
+
+# On a tie the earlier wins: commas also stand inside numbers and text.
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_HEAD_CHARACTERS = 2**18
+_CELLS_PER_CHUNK = 2**19
+
+Record = tuple[int, list[str]]  # the line that it starts on, and its cells
+
+
+@dataclass(frozen=True)
+class _Text:
+    content: bytes
+    encoding: str
+    source: str
+
+    def lines(self) -> Iterator[str]:
+        try:
+            stream = io.TextIOWrapper(io.BytesIO(self.content), self.encoding)
+            yield stream.readline().removeprefix("\ufeff")
+            yield from stream
+        except LookupError as error:
+            raise UserError(
+                f"data.encoding={self.encoding} is not a text encoding. Try cp1252 or utf-16."
+            ) from error
+        except UnicodeError as error:
+            raise UserError(
+                f"{self.source} is not {self.encoding} text. Name its encoding, such as "
+                "data.encoding=cp1252 or data.encoding=utf-16, or save it as UTF-8."
+            ) from error
+
+    def records(self, separator: str) -> Iterator[Record]:
+        """Every row that is not empty."""
+        lines = self.lines()
+        if separator == " ":
+            lines = (f"{line.strip()}\n" for line in lines)
+        elif b'" ' in self.content:
+            padding = re.compile(f'" +(?={re.escape(separator)}|$)')
+            lines = (padding.sub('"', line) for line in lines)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        line = 1
+        try:
+            for cells in reader:
+                if any(map(str.strip, cells)):
+                    yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise UserError(
+                f"{self.source}, line {line}: a quotation mark is unmatched, or a cell is too "
+                f'long ({error}). Close the quote, and write " inside a quoted cell as "".'
+            ) from error
+
+    def head(self, separator: str) -> list[Record]:
+        """The first rows, as far as they can be read with this separator."""
+        records: list[Record] = []
+        size = 0
+        try:
+            for record in itertools.islice(self.records(separator), HEAD_ROWS):
+                records.append(record)
+                size += sum(map(len, record[1])) + len(record[1])
+                if size > _HEAD_CHARACTERS and len(records) > 5:
+                    break
+        except UserError as error:
+            if not isinstance(error.__cause__, csv.Error):
+                raise
+        return records
+
+
+def read_delimited(
+    content: bytes, source: str, config: DataConfig, expected: Collection[str]
+) -> Table:
+    text = _Text(content, config.encoding, source)
+    separator = _given_separator(config.separator) or _guess_separator(text)
+    head = text.head(separator) or list(itertools.islice(text.records(separator), 1))
+    if not head:
+        raise UserError(f"{source} is empty.")
+    layout = find_layout([cells for _, cells in head], config.header, expected)
+    check_size(source, 1, layout.width)
+
+    first_line = head[layout.start][0] if layout.start < len(head) else None
+    cells, lines = (
+        first_line and _read_regular(text, separator, layout.width, first_line)
+    ) or _read_any(text, separator, layout)
+    cells.columns = column_names(layout.header, layout.width)
+    return Table(cells, lines, source, layout.header, layout.notes, separator)
+
+
+def _given_separator(given: str | None) -> str | None:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(given or "", given)
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise UserError(f"data.separator is {quoted(separator)}. Give one character, or tab.")
+    return separator
+
+
+def _guess_separator(text: _Text) -> str:
+    """The separator that gives the most rows of one length."""
+    heads = {each: [cells for _, cells in text.head(each)] for each in SEPARATORS}
+
+    def agreeing(separator: str) -> int:
+        rows = heads[separator]
+        if not rows or (width := usual_length(rows)) == 1:
+            return 0
+        if separator == " " and not _is_spaced_numbers(rows):
+            return 0
+        if separator == "," and _is_column_of_decimals(rows):
+            return 0
+        return sum(len(row) == width for row in rows)
+
+    best = max(SEPARATORS, key=agreeing)
+    # In a file of one column, any separator that the rows lack will do.
+    return best if agreeing(best) or not heads[","] else ";" if _has_commas(heads[","]) else ","
+
+
+def _has_commas(rows: list[list[str]]) -> bool:
+    return _is_column_of_decimals(rows) and any(len(row) == 2 for row in rows)
+
+
+def _is_column_of_decimals(rows: list[list[str]]) -> bool:
+    """Whether one name stands above cells such as 1,5."""
+    body = (",".join(row) for row in rows[1:])
+    return len(rows[0]) == 1 and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in body)
+
+
+def _is_spaced_numbers(rows: list[list[str]]) -> bool:
+    last = rows[-1]
+    if any(mark in cell for cell in last for mark in ",;|\t:"):
+        return False
+    return 2 * sum(map(is_value, last)) > len(last)
+
+
+def _read_regular(
+    text: _Text, separator: str, width: int, first_line: int
+) -> tuple[pl.DataFrame, np.ndarray] | None:
+    """Read at Polars' speed if each line is one whole row, and otherwise return None.
+
+    Polars pads short rows and does not number lines, so anything else is left to `_read_any`.
+    """
+    content, mark = text.content, separator.encode()
+    has_quotes = b'"' in content
+    if (
+        text.encoding.lower() not in ("utf-8", "utf8")
+        or len(mark) > 1
+        or separator == " "
+        or width == 1
+        or (
+            has_quotes
+            and b' "' in content
+            and re.search(b'(?m)(^|%s) +"' % re.escape(mark), content)
+        )
+    ):
+        return None
+    start = 3 if content.startswith(b"\xef\xbb\xbf") else 0
+    for _ in range(first_line - 1):
+        start = content.find(b"\n", start) + 1
+    if b"\r" in content and content.count(b"\r") != content.count(b"\r\n"):
+        return None
+    if len(content) > MAX_CELLS:  # a shorter file cannot hold too many
+        check_size(text.source, content.count(mark) // (width - 1), width)
+    try:
+        cells = pl.read_csv(
+            content,
+            has_header=False,
+            separator=separator,
+            skip_lines=first_line - 1,
+            infer_schema=False,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    count = len(cells)
+    if cells.width != width:
+        return None
+    if has_quotes and content.count(b"\n", start) + (not content.endswith(b"\n")) != count:
+        return None
+    if cells.to_series(-1).has_nulls():
+        # Empty lines at the end are usual. Elsewhere, every row must have all its separators.
+        ending = content[-1000:]
+        count -= max(ending[len(ending.rstrip(b"\r\n")) :].count(b"\n") - 1, 0)
+        inside = pl.all().str.count_matches(separator, literal=True).sum()
+        quoted_marks = sum(cells.select(inside).row(0)) if has_quotes else 0
+        if content.count(mark, start) - quoted_marks != count * (width - 1):
+            return None
+    return cells.head(count), np.arange(first_line, first_line + count)
+
+
+def _read_any(text: _Text, separator: str, layout: Layout) -> tuple[pl.DataFrame, np.ndarray]:
+    """Read row by row, which knows each row's line and length."""
+    records = itertools.islice(text.records(separator), layout.start, None)
+    schema = dict.fromkeys(map(str, range(layout.width)), pl.String)
+    chunks, lines = [pl.DataFrame(schema=schema)], []
+    while chunk := list(itertools.islice(records, _CELLS_PER_CHUNK // layout.width + 1)):
+        for line, cells in chunk:
+            if len(cells) != layout.width:
+                raise UserError(
+                    f"{text.source}, line {line}: {quoted(separator.join(cells))} has "
+                    f"{counted(len(cells), 'cell')}, but the table has "
+                    f"{counted(layout.width, 'column')}. Correct or remove the line, quote cells "
+                    f"that hold {separator!r}, or set data.separator."
+                )
+            lines.append(line)
+        check_size(text.source, len(lines), layout.width)
+        frame = pl.DataFrame([cells for _, cells in chunk], schema=schema, orient="row")
+        chunks.append(frame.select(pl.all().replace("", None)))
+    return pl.concat(chunks), np.array(lines, dtype=np.int64)

@@ -1,0 +1,82 @@
+"""Cells as labels: which are blank, and which spellings mean the same."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from trainkit.data.tables.table import Table
+from trainkit.errors import UserError
+
+BOOLEANS = {"false": 0.0, "no": 0.0, "true": 1.0, "yes": 1.0}
+# Exact spellings, since "None", "Na" and "-" are ordinary labels.
+NO_LABEL = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>", "\\N")
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    codes: np.ndarray  # each row's place in `spellings`, or -1 for a blank
+    spellings: list[str]  # tidied, so one may repeat
+
+    def counts(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return np.bincount(self.codes[rows] + 1, minlength=len(self.spellings) + 1)[1:]
+
+    def mapped(self, numbers: list[int]) -> np.ndarray:
+        """Each row's entry of `numbers`, which has one for each spelling. Blanks stay -1."""
+        return np.array([*numbers, -1], dtype=np.int32)[self.codes]
+
+
+def as_text(table: Table, name: str) -> pl.Series:
+    cells = table.column(name)
+    if cells.dtype.is_float():
+        cells = cells.fill_nan(None)
+    if not is_plain(cells):
+        raise UserError(
+            f'{table.source}, column "{name}" holds {cells.dtype}, not numbers, dates or text. '
+            "Convert it."
+        )
+    return cells.cast(pl.String)
+
+
+def is_plain(cells: pl.Series) -> bool:
+    return not cells.dtype.is_nested() and cells.dtype not in (pl.Object, pl.Binary, pl.Duration)
+
+
+def parse_labels(table: Table, name: str, known: frozenset[str] = frozenset()) -> Labels:
+    """A column's labels. Those in `known` are never taken for blanks."""
+    cells = as_text(table, name)
+    distinct = cells.unique().drop_nulls().sort()
+    codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    tidy = distinct.str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars()
+    blanks = set(NO_LABEL) - known
+    others = tidy.filter(~tidy.is_in(NO_LABEL))
+    if len(others) > 1 and others.str.contains("^[A-Z]{2,4}$").all():
+        blanks -= {"NA"} if (others.str.len_chars() == 2).any() else set()  # Namibia
+    is_blank = tidy.is_in(list(blanks)).to_numpy()
+    if is_blank.any():
+        codes = np.append(np.where(is_blank, -1, np.cumsum(~is_blank) - 1), -1)[codes]
+    return Labels(codes.astype(np.int32, copy=False), tidy.filter(~is_blank).to_list())
+
+
+def label_key(spelling: str, match_case: bool) -> str:
+    """What the spellings of one label share. Case counts in short codes, such as grades."""
+    folded = spelling.casefold()
+    return spelling if match_case or (len(spelling) <= 2 and folded != "no") else folded
+
+
+def tally(labels: Labels, rows: np.ndarray | slice, match_case: bool) -> dict[str, int]:
+    """How often each label occurs in `rows`, under its commonest spelling, in sorted order."""
+    variants: dict[str, dict[str, int]] = {}
+    for spelling, count in zip(labels.spellings, labels.counts(rows).tolist(), strict=True):
+        if count:
+            alike = variants.setdefault(label_key(spelling, match_case), {})
+            alike[spelling] = alike.get(spelling, 0) + count
+    ordered = (variants[key] for key in sorted(variants, key=lambda key: (key.casefold(), key)))
+    return {max(alike, key=alike.__getitem__): sum(alike.values()) for alike in ordered}
+
+
+def look_up(labels: Labels, known: list[str], match_case: bool) -> np.ndarray:
+    """Each row's place in `known`: -1 for a blank, and `len(known)` for any other label."""
+    places = {label_key(label, match_case): place for place, label in enumerate(known)}
+    keys = (label_key(spelling, match_case) for spelling in labels.spellings)
+    return labels.mapped([places.get(key, len(known)) for key in keys])

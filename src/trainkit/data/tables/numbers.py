@@ -1,0 +1,158 @@
+"""Cells as numbers, in the conventions that people write them in."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import polars as pl
+
+from trainkit.data.tables.labels import BOOLEANS, NO_LABEL, as_text
+from trainkit.data.tables.table import Table, spread
+
+NO_NUMBER = frozenset(
+    {*map(str.lower, NO_LABEL), "none", "missing", "n.a.", ".", "-", "--", "–", "—"}
+)
+LARGEST = 1e100  # so that squares and their sums stay finite
+
+_CURRENCY = "[$€£¥₹]"
+_AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is about one, or about a thousand
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    values: np.ndarray  # float64, NaN where blank
+    decimal: str | None = None  # the mark that its cells show, if any does
+
+
+def parse_numbers(
+    table: Table,
+    name: str,
+    decimal: str | None = None,
+    *,
+    usual_decimal: str | None = None,
+    booleans: bool = False,
+    advice: str = "Correct the cell.",
+) -> Numbers:
+    """Parse a column, or raise an error that names its first malformed cell.
+
+    The decimal mark is `decimal`, else what the column shows, else what the table shows, else
+    `usual_decimal`. With `booleans`, yes and true are 1. `advice` ends the error.
+    """
+    cells = table.column(name)
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        values, malformed = cells.cast(pl.Float64).to_numpy(), np.empty(0, dtype=int)
+    else:
+        cells = as_text(table, name)
+        decimal = decimal or _decimal_of(table, name, cells, usual_decimal)
+        values, malformed = _parse_text(cells, decimal or ".", booleans)
+    if len(malformed):
+        others = np.count_nonzero(~np.isnan(values))
+        unlike = f", unlike {others:,} other cells" if others > 1 else ""
+        raise table.error(malformed[0], name, f"is not a number{unlike}. {advice}")
+    if (too_large := np.abs(values) > LARGEST).any():
+        problem = f"is infinite or beyond {LARGEST:g}. Correct the cell, or leave it blank."
+        raise table.error(int(too_large.argmax()), name, problem)
+    return Numbers(values, decimal)
+
+
+def count_numbers(cells: pl.Series) -> tuple[int, pl.Series]:
+    """How many cells of text are numbers in either convention, and those that are other text."""
+    if not cells.cast(pl.Float64, strict=False).has_nulls():
+        return len(cells), cells.clear()
+    with_point, not_point = _parse_text(cells, ".")
+    with_comma, not_comma = _parse_text(cells, ",")
+    numbers = np.count_nonzero(~np.isnan(with_point) | ~np.isnan(with_comma))
+    return int(numbers), cells.gather(np.intersect1d(not_point, not_comma))
+
+
+def _parse_text(
+    cells: pl.Series, decimal: str, booleans: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """The values, and the rows that are neither numbers nor blank."""
+    plain = cells
+    if decimal == ",":  # a point becomes a letter, which leaves that cell to the careful pass
+        plain = cells.str.replace_many([".", ","], ["x", "."])
+    quick = plain.cast(pl.Float64, strict=False)
+    if quick.null_count() == cells.null_count():
+        return quick.to_numpy(), np.empty(0, dtype=int)
+
+    values = quick.to_numpy(writable=True)
+    rows = np.flatnonzero((quick.is_null() & cells.is_not_null()).to_numpy())
+    careful = cells.gather(rows).to_frame("cell").select(_careful(decimal, booleans))
+    values[rows] = careful["value"].to_numpy()
+    return values, rows[careful["malformed"].to_numpy()]
+
+
+@cache
+def _careful(decimal: str, booleans: bool) -> list[pl.Expr]:
+    text = pl.col("cell").str.strip_chars().str.to_lowercase()
+    bare = _bare(text)
+    digits = bare.str.replace_all(_separator(decimal), "").str.replace(",", ".", literal=True)
+    value = pl.when(bare.str.contains(_pattern(decimal))).then(
+        digits.cast(pl.Float64, strict=False)
+    )
+    value = pl.when(text.str.ends_with("%")).then(value / 100).otherwise(value)
+    # Amounts in two currencies are not on one scale.
+    symbol = text.str.extract(f"({_CURRENCY})")
+    value = pl.when((symbol == symbol.drop_nulls().first()).fill_null(True)).then(value)
+    if booleans:
+        value = value.fill_null(text.replace_strict(BOOLEANS, default=None))
+    malformed = value.is_null() & ~text.is_in(list(NO_NUMBER))
+    return [value.alias("value"), malformed.alias("malformed")]
+
+
+def _bare(text: pl.Expr) -> pl.Expr:
+    """Without a currency or a percent sign, and with a plain minus for − and for brackets."""
+    return (
+        text.str.replace(rf"^([-+−(]?){_CURRENCY}\s*|\s*(?:{_CURRENCY}|%)$", "${1}")
+        .str.replace(r"^\((.*)\)$", "-${1}")
+        .str.replace("^[−–]", "-")
+    )
+
+
+def _separator(decimal: str) -> str:
+    """What may stand between thousands."""
+    return r"[,'’\s]" if decimal == "." else r"[.'’\s]"
+
+
+def _pattern(decimal: str) -> str:
+    between = _separator(decimal)
+    grouped = rf"[1-9][0-9]{{0,2}}(?:{between}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
+    return rf"^[+-]?(?:{grouped}|[0-9]*)(?:[{decimal}][0-9]*)?(?:e[+-]?[0-9]+)?$"
+
+
+def _decimal_of(table: Table, name: str, cells: pl.Series, usual: str | None) -> str | None:
+    is_plain = cells.head(50).cast(pl.Float64, strict=False).null_count() == 0
+    if is_plain and table.separator in (",", None) and usual != ",":
+        return "."
+    marked = cells.filter(cells.str.contains_any([".", ","]))
+    if marked.is_empty():
+        return None
+    shown = _shown_decimal(spread(marked)) or _table_decimal(table) or usual
+    if shown is None and table.separator != ",":
+        doubtful = cells.to_frame("cell").select(_bare(pl.col("cell").str.strip_chars()))["cell"]
+        doubtful = doubtful.str.contains(_AMBIGUOUS)
+        if table.separator != ";":  # only there is a point likely to stand between thousands
+            doubtful &= cells.str.contains(",", literal=True)
+        if doubtful.any():
+            raise table.error(
+                doubtful.arg_max() or 0,
+                name,
+                "may have a decimal mark or a thousands separator. Name the decimal mark with "
+                "data.decimal=. or data.decimal=,",
+            )
+    return shown or "."
+
+
+def _shown_decimal(cells: pl.Series) -> str | None:
+    """The mark under which more cells are numbers."""
+    bare = _bare(pl.col("cell").str.strip_chars().str.to_lowercase())
+    counts = (bare.str.contains(_pattern(mark)).sum().alias(mark) for mark in ".,")
+    point, comma = cells.to_frame("cell").select(counts).row(0)
+    return None if point == comma else "." if point > comma else ","
+
+
+def _table_decimal(table: Table) -> str | None:
+    head = table.cells.head(100)[:, :200]
+    texts = [column.alias("") for column in head if column.dtype == pl.String]
+    return _shown_decimal(pl.concat(texts)) if texts else None

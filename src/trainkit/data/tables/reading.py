@@ -1,0 +1,112 @@
+"""The one way in for a table, whatever holds it."""
+
+import hashlib
+import os
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from trainkit.config.data import DataConfig
+from trainkit.data.tables import frames
+from trainkit.data.tables.delimited import SEPARATORS, read_delimited
+from trainkit.data.tables.table import MAX_BYTES, Table, counted, fold
+from trainkit.errors import UserError, did_you_mean
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_PARQUET = (".parquet", ".pq")
+_TOTALS = ("total", "totals", "total:", "grand total", "sum")
+
+
+def read_table(source: Any, config: DataConfig, expected: Collection[str] = ()) -> Table:
+    """Read a path, a Polars or pandas frame, or a dict of columns.
+
+    Of `config`, only the settings about the file's form matter. `expected` are column names that
+    help to tell a header from data; data.target is always one.
+    """
+    if isinstance(source, str | os.PathLike):
+        expected = [*expected, config.target] if config.target else expected
+        table = _without_padding(_read_file(os.fspath(source), config, expected))
+    else:
+        table = frames.read_frame(source)
+        table = replace(table, digest=frames.digest_of(table.cells))
+    if not len(table):
+        raise UserError(f"{table.source} has no rows of data.")
+    summary = f"Read {counted(len(table), 'row')} and {counted(len(table.names), 'column')}"
+    if table.separator and table.separator != "," and len(table.names) > 1:
+        between = SEPARATORS.get(table.separator, repr(table.separator))
+        summary += f", separated by {between} (data.separator)"
+    return replace(table, notes=[f"{summary}.", *table.notes])
+
+
+def _read_file(source: str, config: DataConfig, expected: Collection[str]) -> Table:
+    content = _content(source)
+    suffix = Path(source).suffix.lower()
+    with ThreadPoolExecutor(1) as pool:
+        digest = pool.submit(hashlib.sha256, content)  # beside the parsing, as both are slow
+        if suffix in _WORKBOOKS:
+            table = frames.read_workbook(content, source, config, expected)
+        elif suffix in _PARQUET:
+            table = frames.read_parquet(content, source)
+        else:
+            table = read_delimited(content, source, config, expected)
+    return replace(table, digest=digest.result().hexdigest())
+
+
+def _content(source: str) -> bytes:
+    try:
+        path = Path(source).expanduser()
+        if path.is_dir():
+            raise UserError(f"{source} is a folder. Name a table, or use task=images.")
+        if not path.exists():
+            near = [other.name for other in path.parent.glob(f"*{path.suffix[-5:]}")]
+            hint = did_you_mean(path.name, near) if near else "Check the path."
+            raise UserError(f"{source} does not exist. {hint}")
+        if path.stat().st_size > MAX_BYTES:
+            raise UserError(
+                f"{source} is past the limit of {MAX_BYTES >> 30} GB. Use a part of it."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise UserError(f"Cannot read {source}: {error.strerror}.") from error
+
+
+def _without_padding(table: Table) -> Table:
+    """Drop what spreadsheets leave around a table: empty rows and columns, and a total."""
+    empty_rows = np.ones(len(table), dtype=bool)
+    for name in table.names:
+        if not empty_rows.any():
+            break
+        empty_rows &= _is_empty(table.column(name))
+    table = table.where(~empty_rows)
+    if not len(table):
+        return table
+
+    def is_padding(number: int) -> bool:
+        is_named = table.header is not None and table.header[number].strip()
+        return not is_named and bool(_is_empty(table.column(table.names[number])).all())
+
+    kept = list(range(len(table.names)))
+    while is_padding(kept[-1]):
+        kept.pop()
+    if table.header is not None:  # without one, an inner column holds its place
+        kept = [number for number in kept if not is_padding(number)]
+    if len(kept) < len(table.names):
+        header = table.header and [table.header[number] for number in kept]
+        table = replace(table, cells=table.cells[:, kept], header=header)
+
+    first = table.column(table.names[0])
+    if fold(str(first[-1])) in _TOTALS and len(table) > 2 and (first == first[-1]).sum() == 1:
+        note = f"Skipped the last row, a total (line {table.lines[-1]})."
+        table = replace(table.where(table.lines < table.lines[-1]), notes=[*table.notes, note])
+    return table
+
+
+def _is_empty(cells: pl.Series) -> np.ndarray:
+    if cells.dtype != pl.String:
+        return cells.is_null().to_numpy()
+    return (cells.str.strip_chars() == "").fill_null(True).to_numpy()
