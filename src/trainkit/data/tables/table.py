@@ -1,6 +1,7 @@
 """Cells as they were read, with enough about their origin to name one in an error."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -62,12 +63,12 @@ class Table:
                     "If the first row names them, set data.header=true."
                 )
             raise UserError(f"{self.source} has no column {quoted(name)} ({setting}). {hint}")
-        if [cell.strip() for cell in self.header or []].count(found) > 1:
-            raise UserError(
-                f"{self.source} has several columns called {quoted(found)}. Rename one, or give "
-                f"{setting} its number, such as {self.names.index(found)}."
-            )
+        self.check_unique(found)
         return found
+
+    def check_unique(self, name: str) -> None:
+        if self._header_counts[name] > 1:
+            raise UserError(f"{self.source} has several columns called {quoted(name)}. Rename one.")
 
     def place(self, row: int) -> str:
         return f"{self.source}, {'line' if self.separator else 'row'} {self.lines[row]}"
@@ -77,6 +78,10 @@ class Table:
         value = self.column(name)[int(row)]
         shown = "a blank cell" if value is None else quoted(str(value))
         return UserError(f"{self.place(row)}, column {quoted(name)}: {shown} {problem}")
+
+    @cached_property
+    def _header_counts(self) -> Counter[str]:
+        return Counter(cell.strip() for cell in self.header or [])
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[str]]:

@@ -1,0 +1,137 @@
+"""Guessing what each column is, and parsing it as that."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from trainkit.config.data import DataConfig
+from trainkit.data.tables.dates import looks_like_dates, parse_dates
+from trainkit.data.tables.labels import BOOLEANS, Labels, as_text, is_plain, parse_labels
+from trainkit.data.tables.numbers import count_numbers, parse_numbers
+from trainkit.data.tables.table import Table, shortened, spread
+
+SECONDS_PER_DAY = 86_400
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])id|^(index|idx|row|no\.?|nr\.?|#|unnamed: \d+))$|[a-z](Id|ID)$"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    kind: Literal["number", "boolean", "date", "category", "left out"]
+    values: np.ndarray | Labels | None = None  # numbers, or dates in days, are NaN where blank
+    convention: str | None = None  # the decimal mark, or the date format
+    reason: str = ""  # why it is left out, or is not the kind that it might seem
+
+    @property
+    def blank(self) -> np.ndarray:
+        return self.values.codes < 0 if isinstance(self.values, Labels) else np.isnan(self.numbers)
+
+    @property
+    def numbers(self) -> np.ndarray:
+        assert isinstance(self.values, np.ndarray)
+        return self.values
+
+    @property
+    def labels(self) -> Labels:
+        assert isinstance(self.values, Labels)
+        return self.values
+
+
+def guess_column(table: Table, name: str, config: DataConfig, rows_read: int) -> Column:
+    """Parse a feature column as the kind that its cells suggest."""
+    cells = table.column(name)
+    if not is_plain(cells):
+        return Column(name, "left out", reason="not numbers, dates or text")
+    if cells.dtype == pl.Boolean:
+        return Column(name, "boolean", parse_numbers(table, name).values)
+    if cells.dtype in (pl.Categorical, pl.Enum):
+        return _text_column(table, name)
+    if config.date_format and cells.dtype == pl.String and is_numeric(cells):
+        # Only a format of digits alone, such as %Y%m%d, can match numbers.
+        is_date = looks_like_dates(cells, config.date_format)
+        return date_column(table, name, config) if is_date else number_column(table, name, config)
+    if is_numeric(cells):
+        column = number_column(table, name, config)
+        return _as_identifier(table, column, rows_read) or column
+    if looks_like_dates(cells, config.date_format):
+        return date_column(table, name, config)
+    return _text_column(table, name)
+
+
+def is_numeric(cells: pl.Series) -> bool:
+    """Whether a column is numbers, perhaps with some faults, and not text that holds a few."""
+    if cells.dtype != pl.String:
+        return cells.dtype.is_numeric()
+    sample = spread(cells)
+    numbers, others = count_numbers(sample)
+    if not numbers and others.is_empty():  # a sparse column can hide from the sample
+        sample = cells.unique(maintain_order=True).drop_nulls()
+        numbers, others = count_numbers(sample)
+    if len(others) <= numbers / 9 or len(others) <= min(2, numbers / 2):
+        return numbers > 0
+    # One or two words among many different numbers, such as "unknown" or "<0.1".
+    return others.n_unique() <= 2 and sample.n_unique() > 12
+
+
+def number_column(table: Table, name: str, config: DataConfig, booleans: bool = False) -> Column:
+    shown = shortened(name)
+    advice = (
+        f"Correct the cell, leave the column out with data.drop=[{shown}], or take it as text "
+        f"with data.categories=[{shown}]."
+    )
+    numbers = parse_numbers(table, name, config.decimal, booleans=booleans, advice=advice)
+    return Column(name, "number", numbers.values, numbers.decimal)
+
+
+def date_column(table: Table, name: str, config: DataConfig) -> Column:
+    dates = parse_dates(table, name, config.date_format)
+    return Column(name, "date", dates.seconds / SECONDS_PER_DAY, dates.format)
+
+
+def _text_column(table: Table, name: str) -> Column:
+    cells = as_text(table, name)
+    sample = spread(cells)
+    if 2 * sample.n_unique() > len(sample):  # the sample spares most columns the full count
+        filled = cells.drop_nulls()
+        distinct = filled.n_unique()
+        if (distinct > 20 and 2 * distinct > len(filled)) or distinct == len(cells) > 4:
+            return Column(name, "left out", reason="text that seldom repeats")
+    labels = parse_labels(table, name)
+    truth = [BOOLEANS.get(spelling.lower()) for spelling in labels.spellings]
+    if truth and None not in truth:
+        return Column(name, "boolean", np.array([*truth, np.nan])[labels.codes])
+    holds_numbers = sample.cast(pl.Float64, strict=False).is_finite().any()
+    return Column(name, "category", labels, reason="numbers mixed with text" * holds_numbers)
+
+
+def _as_identifier(table: Table, column: Column, rows_read: int) -> Column | None:
+    """What a column of whole numbers is, if they name things and do not measure them."""
+    name, values = column.name, column.numbers
+    if (values[:100] % 1 > 0).any():
+        return None
+    cells = table.column(name)
+    is_padded = cells.dtype == pl.String and spread(cells).str.contains(r"^\s*0\d\d+\s*$").any()
+    is_unnamed = table.header is not None and not table.header[table.names.index(name)].strip()
+    is_named_id = bool(_ID_NAME.search(name))
+    low, span = values.min(), np.ptp(values)  # NaN if any is blank
+    # Rows without a target have gone by now, and left gaps in the numbering.
+    is_dense = len(values) - 1 <= span < rows_read
+    if not (is_padded or is_named_id or is_unnamed or is_dense) or (values % 1 > 0).any():
+        return None
+    filled = pl.Series(values).drop_nans()
+    distinct = filled.n_unique()
+    if is_padded or is_named_id:
+        if distinct > 0.9 * len(filled):
+            return Column(name, "left out", reason="row id")
+        reason = "named as an id" if is_named_id else "codes with leading zeros"
+        return Column(name, "category", parse_labels(table, name), reason=reason)
+    counts_rows = low in (0, 1) or (len(values) >= 50 and not 1500 <= low <= 2100)  # not years
+    if distinct == len(values) > 4 and (is_unnamed or counts_rows):
+        return Column(name, "left out", reason="row id")
+    return None

@@ -1,0 +1,144 @@
+"""A table's rows as the model's inputs, in training and in prediction alike."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from trainkit.config.data import DataConfig
+from trainkit.data.dataset import Encoder
+from trainkit.data.tables.inputs import CategoryInput, NumberInput
+from trainkit.data.tables.reading import read_table
+from trainkit.data.tables.table import Table, listed, quoted
+from trainkit.data.tables.threads import each
+from trainkit.errors import UserError, did_you_mean
+
+MAX_VALUES = 1_000_000_000  # rows × features: 4 GB
+_ROWS_PER_BLOCK = 8192  # so that the block being written stays in the processor's cache
+
+AnyInput = Annotated[NumberInput | CategoryInput, Field(discriminator="kind")]
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """The inputs, and a mask of rows for each column that has any cell of that sort."""
+
+    x: np.ndarray  # float32 [rows, features]
+    imputed: dict[str, np.ndarray]
+    unseen: dict[str, np.ndarray]
+    far_out: dict[str, np.ndarray]
+
+
+class TableEncoder(Encoder):
+    kind: Literal["table"] = "table"
+    inputs: list[AnyInput] = Field(min_length=1)
+    """One for each column that is used, in the order of their features."""
+    columns: list[str]
+    """Every column of the training file, to match a file without a header by position."""
+    target_column: str
+    has_header: bool = True
+    missing: Literal["impute", "error"] = "impute"
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.feature_names != [name for used in self.inputs for name in used.feature_names]:
+            raise ValueError("feature_names do not follow from the inputs")
+        if not {used.column for used in self.inputs} <= set(self.columns) - {self.target_column}:
+            raise ValueError("an input is not one of the columns")
+        return self
+
+    @property
+    def spans(self) -> dict[str, slice]:
+        """The features that come from each column."""
+        ends = np.cumsum([len(used.feature_names) for used in self.inputs]).tolist()
+        spans = map(slice, [0, *ends], ends)
+        return {used.column: span for used, span in zip(self.inputs, spans, strict=False)}
+
+    @property
+    def scales(self) -> dict[str, tuple[float, float]]:
+        """The mean and the scale of each feature that is a scaled number, by its name."""
+        numbers = (used for used in self.inputs if isinstance(used, NumberInput))
+        return {used.column: (used.mean, used.scale) for used in numbers}
+
+    def read(self, source: Any, config: DataConfig | None = None) -> Table:
+        """Read a path or a frame, using the known names to tell a header from data."""
+        return read_table(source, config or _defaults(), expected=self.columns)
+
+    def encode(self, table: Table, config: DataConfig | None = None) -> Encoded:
+        """Encode a new table. `config` may name its decimal mark or date format."""
+        settings, names = config or _defaults(), self.match(table)
+        values = each(
+            lambda used: used.read(table, names[used.column], settings), self.inputs, len(table)
+        )
+        encoded = Encoded(self.features(values, np.arange(len(table))), {}, {}, {})
+        for used, column in zip(self.inputs, values, strict=True):
+            if (blank := used.blank(column)).any():
+                if self.missing == "error":
+                    raise blank_error(table, names[used.column], blank)
+                encoded.imputed[used.column] = blank
+            if (unfamiliar := used.unfamiliar(column)).any():
+                flags = encoded.unseen if used.kind == "category" else encoded.far_out
+                flags[used.column] = unfamiliar
+        return encoded
+
+    def features(self, values: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
+        """These rows of each input's values, as float32 [rows, features]."""
+        check_values(len(rows), len(self.feature_names))
+        x = np.zeros((len(rows), len(self.feature_names)), dtype=np.float32)
+        parts = list(zip(self.inputs, values, self.spans.values(), strict=True))
+
+        def write(start: int) -> None:
+            block = slice(start, start + _ROWS_PER_BLOCK)
+            for used, column, span in parts:
+                used.write(column[rows[block]], x[block, span])
+
+        each(write, range(0, len(rows), _ROWS_PER_BLOCK), len(rows))
+        return x
+
+    def match(self, table: Table) -> dict[str, str]:
+        """The table's name for each training column that it has."""
+        needed = [used.column for used in self.inputs]
+        if table.header is None:
+            return self._by_position(table, needed)
+        names = {column: name for column in self.columns if (name := table.match(column))}
+        if not self.has_header and not names.keys() >= set(needed):
+            return self._by_position(table, needed)
+        if absent := [column for column in needed if column not in names]:
+            others = [name for name in table.names if name not in set(names.values())]
+            hint = did_you_mean(absent[0], others) if others else ""
+            raise UserError(
+                f"{table.source} has no column {quoted(absent[0])}, which the model needs. "
+                + (f"{hint} " if hint.startswith("Did") else "")
+                + f"Add or rename: {listed(absent)}."
+            )
+        for column in needed:
+            table.check_unique(names[column])
+        return names
+
+    def _by_position(self, table: Table, needed: list[str]) -> dict[str, str]:
+        without_target = [column for column in self.columns if column != self.target_column]
+        for columns in (self.columns, without_target, needed):
+            if len(columns) == len(table.names):
+                return dict(zip(columns, table.names, strict=True))
+        raise UserError(
+            f"{table.source} has {len(table.names)} columns, and no names that the model knows. "
+            f"Give it a header, or these columns in order: {listed(without_target, 20)}."
+        )
+
+
+def _defaults() -> DataConfig:
+    return DataConfig.model_construct()
+
+
+def blank_error(table: Table, name: str, blank: np.ndarray) -> UserError:
+    problem = "counts as missing. Fill it in, or train with data.missing=impute."
+    return table.error(int(blank.argmax()), name, problem)
+
+
+def check_values(rows: int, features: int) -> None:
+    if rows * features > MAX_VALUES:
+        raise UserError(
+            f"{rows:,} rows of {features:,} features are past the limit of {MAX_VALUES:,} values. "
+            "Use fewer rows, leave columns out with data.drop, or lower data.max_categories."
+        )

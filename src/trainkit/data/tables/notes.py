@@ -1,0 +1,93 @@
+"""Telling the user what was guessed about a table, and how to overrule it."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+
+from trainkit.config.data import DataConfig
+from trainkit.data.tables.encoder import TableEncoder
+from trainkit.data.tables.inputs import CategoryInput
+from trainkit.data.tables.labels import Labels, tally
+from trainkit.data.tables.parsed import ParsedTable
+from trainkit.data.tables.table import listed, shortened
+
+_OVERRIDES = {"row id": "data.numbers", "text that seldom repeats": "data.categories"}
+
+
+def target_notes(parsed: ParsedTable, train: np.ndarray) -> list[str]:
+    column, target = parsed.target, parsed.target.target
+    name = shortened(target.name)
+    other = "regression" if target.is_class else "classification"
+    can_be_other = column.codes is not None or not target.is_class
+    override = f"; or data.objective={other}" * (can_be_other and column.reason != "as set")
+    notes = [f"Target {name}: {target.objective} ({column.reason}{override})."]
+    if target.is_class:
+        counts = np.bincount(column.values, minlength=len(target.labels))
+        notes.append(f"Classes: {_with_counts(dict(zip(target.labels, counts, strict=True)))}.")
+        in_training = np.bincount(column.values[train], minlength=len(target.labels))
+        if absent := [target.labels[number] for number in np.flatnonzero(in_training == 0)]:
+            notes.append(f"No training row has these classes: {listed(absent)}.")
+    return notes
+
+
+def column_notes(
+    parsed: ParsedTable, encoder: TableEncoder, category_counts: dict[str, int], config: DataConfig
+) -> list[str]:
+    """A line for each kind of column and each guess, naming the columns that share it."""
+    lines: dict[str, list[str]] = defaultdict(list)
+    for used in encoder.inputs:
+        if isinstance(used, CategoryInput):
+            found, kept = category_counts[used.column], len(used.categories)
+            lines["Categories"].append(f"{used.column} ({kept})")
+            if kept < found:
+                heading = "Kept the commonest categories (data.max_categories)"
+                lines[heading].append(f"{used.column} ({kept} of {found:,})")
+            continue
+        heading = {
+            "number": "Numbers (or data.categories)",
+            "boolean": "Yes or no",
+            "date": "Dates",
+        }
+        lines[heading[used.kind]].append(used.column)
+        if used.convention == ",":
+            lines["With a decimal comma (data.decimal)"].append(used.column)
+        elif used.convention and used.kind == "date":
+            lines[f"Dates read as {used.convention} (data.date_format)"].append(used.column)
+    if parsed.target.decimal == ",":
+        lines["With a decimal comma (data.decimal)"].append(parsed.target.target.name)
+
+    used_columns = encoder.spans
+    for column in parsed.features:
+        if column.name not in used_columns:
+            lines["Left out (constant in the training rows)"].append(column.name)
+            continue
+        if column.reason:
+            lines[f"Taken as categories ({column.reason}; or data.numbers)"].append(column.name)
+        if isinstance(column.values, Labels) and _merges_case(column.values, config):
+            lines["Letter case ignored (data.match_case)"].append(column.name)
+    for column in parsed.left_out:
+        override = f"; or {_OVERRIDES[column.reason]}" if column.reason in _OVERRIDES else ""
+        lines[f"Left out ({column.reason}{override})"].append(column.name)
+
+    notes = [f"{heading}: {listed(names, 12)}." for heading, names in lines.items()]
+    blanks = {
+        column.name: np.count_nonzero(column.blank)
+        for column in parsed.features
+        if column.name in used_columns
+    }
+    return notes + count_note("Blanks filled from training rows (data.missing)", blanks)
+
+
+def count_note(heading: str, counts: Mapping[str, int]) -> list[str]:
+    """A line with each column's count of something, unless all are 0."""
+    counts = {name: count for name, count in counts.items() if count}
+    return [f"{heading}: {_with_counts(counts)}."] if counts else []
+
+
+def _with_counts(counts: Mapping[str, int]) -> str:
+    return listed((f"{name[:45]} ({count:,})" for name, count in counts.items()), 12)
+
+
+def _merges_case(labels: Labels, config: DataConfig) -> bool:
+    return len(tally(labels, slice(None), config.match_case)) < len(set(labels.spellings))
