@@ -1,8 +1,8 @@
 """Finding the images in a folder."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from trainkit.errors import UserError
 
@@ -12,8 +12,7 @@ SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".webp", ".bmp", ".gif", ".tif", "
 _SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "test", "testing"}
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(NamedTuple):
     folder: Path
     images: tuple[str, ...]  # below the folder, with forward slashes, sorted
     strays: tuple[str, ...]
@@ -65,6 +64,11 @@ def list_classes(folder: Path) -> Listing:
 
 def class_of(name: str) -> str:
     return name.partition("/")[0]
+
+
+def valid_text(name: str) -> str:
+    """A file's name may hold bytes that are no text, and JSON and CSV may not."""
+    return name.encode(errors="backslashreplace").decode()
 
 
 def _is_visible(name: str) -> bool:

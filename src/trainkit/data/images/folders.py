@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from trainkit.data.images.decoding import Size, commonest_size, decode_all
-from trainkit.data.images.files import Listing, class_of, list_classes
+from trainkit.data.images.files import Listing, class_of, list_classes, valid_text
+from trainkit.data.tables.table import listed
 from trainkit.errors import UserError
 
 LARGEST_KEPT_SIDE = 64
@@ -60,11 +61,10 @@ def _decoded(listing: Listing, size: Size | None, stamps: tuple) -> Images:
     pixels, failures = decode_all(paths, size)
     unreadable = [f"{listing.images[place]} ({why})" for place, why in failures.items()]
     if len(failures) == len(paths):
-        raise UserError(f"No image in {listing.folder} can be read: {some(unreadable)}.")
+        raise UserError(f"No image in {listing.folder} can be read: {listed(unreadable, 3)}.")
 
     kept = [place for place in range(len(paths)) if place not in failures]
-    # A file's name need not be valid text, and a record's must be.
-    names = [listing.images[place].encode(errors="backslashreplace").decode() for place in kept]
+    names = [valid_text(listing.images[place]) for place in kept]
     digest = hashlib.sha256()
     for name, place in zip(names, kept, strict=True):
         with paths[place].open("rb") as file:
@@ -84,12 +84,7 @@ def _decoded(listing: Listing, size: Size | None, stamps: tuple) -> Images:
 def skipped_notes(strays: Sequence[str], unreadable: Sequence[str]) -> tuple[str, ...]:
     notes = []
     if unreadable:
-        notes.append(f"Unreadable, left out ({len(unreadable):,}): {some(unreadable, 10)}")
+        notes.append(f"Unreadable, left out ({len(unreadable):,}): {listed(unreadable, 10)}.")
     if strays:
-        notes.append(f"Stray files, skipped ({len(strays):,}): {some(strays)}")
+        notes.append(f"Stray files, skipped ({len(strays):,}): {listed(strays, 3)}.")
     return tuple(notes)
-
-
-def some(names: Sequence[str], most: int = 3) -> str:
-    shown = ", ".join(names[:most]) + (", …" if len(names) > most else "")
-    return shown.encode(errors="backslashreplace").decode()

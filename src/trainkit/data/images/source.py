@@ -11,8 +11,9 @@ from trainkit.config.data import DataConfig
 from trainkit.data.dataset import Dataset, Rows, Target
 from trainkit.data.images.decoding import WHITE
 from trainkit.data.images.encoder import ImageEncoder
-from trainkit.data.images.folders import Images, fingerprints_of, read_folder, some
+from trainkit.data.images.folders import Images, fingerprints_of, read_folder
 from trainkit.data.splits import split_rows
+from trainkit.data.tables.table import listed
 from trainkit.errors import UserError, did_you_mean
 
 MAX_CLASSES = 10_000
@@ -59,7 +60,7 @@ def _dataset(images: Images, target_name: str, config: DataConfig) -> Dataset:
     if not 2 <= len(labels) <= MAX_CLASSES:
         raise UserError(
             f"{config.path} needs from 2 to {MAX_CLASSES:,} class folders with readable images, "
-            f"and has {len(labels):,}: {some(labels)}. Name the folder that holds the classes."
+            f"and has {len(labels):,}: {listed(labels)}. Name the folder that holds the classes."
         )
     numbers = {label: number for number, label in enumerate(labels)}
     copies = len(images.names) - len(np.unique(images.fingerprints))
@@ -73,7 +74,7 @@ def _dataset(images: Images, target_name: str, config: DataConfig) -> Dataset:
     encoder = ImageEncoder.fit(images.pixels[split.train], config.scaling == "standard")
     notes = [*_describe(images, counts, encoder), *images.skipped]
     if copies:
-        notes.append(f"Exact copies of other images, kept on their side: {copies:,}")
+        notes.append(f"Exact copies of other images, kept on their side: {copies:,}.")
 
     sides: dict[str, Side] = {"train": (images, split.train)}
     for name, places, location in (
@@ -127,9 +128,11 @@ def _held_out(
     is_copy = np.isin(images.fingerprints, seen)
     if is_copy.all():
         raise UserError(f"{location} holds only copies of images in use. Name others with {key}=…")
-    notes += [f"{key}: {len(is_copy):,} images", *(f"{key}: {note}" for note in images.skipped)]
+    notes += [f"{key}: {len(is_copy):,} images.", *(f"{key}: {note}" for note in images.skipped)]
     if copies := images.names[is_copy].tolist():
-        notes.append(f"{key}: Copies of images in use, left out ({len(copies):,}): {some(copies)}")
+        notes.append(
+            f"{key}: Copies of images in use, left out ({len(copies):,}): {listed(copies, 3)}."
+        )
     return images, np.flatnonzero(~is_copy)
 
 
@@ -141,10 +144,10 @@ def _rows(
 
 
 def _describe(images: Images, counts: Counter[str], encoder: ImageEncoder) -> list[str]:
-    sizes = [f"{label} {count:,}" for label, count in sorted(counts.items())]
+    sizes = [f"{label} ({count:,})" for label, count in sorted(counts.items())]
     form = f"{encoder.width}×{encoder.height}, {'grey' if len(encoder.means) == 1 else 'colour'}"
-    reason = f" ({images.size_reason}; data.image_size=N)" if images.size_reason else ""
+    reason = f" ({images.size_reason}; data.image_size)" if images.size_reason else ""
     return [
-        f"{len(images.names):,} images in {len(counts):,} classes: {some(sizes, 10)}",
-        f"Read as {form}{reason}",
+        f"{len(images.names):,} images in {len(counts):,} classes: {listed(sizes, 10)}.",
+        f"Read as {form}{reason}.",
     ]

@@ -7,8 +7,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field, PositiveFloat, model_validator
 
 from trainkit.data.dataset import Encoder
+from trainkit.data.series.columns import Columns
 
 MAX_STEPS = 10_000  # in a window, and in a horizon
+_LARGEST = 1e18  # so that an input and its square fit in float32
 
 
 class SeriesEncoder(Encoder):
@@ -19,9 +21,15 @@ class SeriesEncoder(Encoder):
     horizon: int = Field(ge=1, le=MAX_STEPS)
     means: list[float] = Field(min_length=1)
     scales: list[PositiveFloat]
+    lowest: float
+    highest: float
+    """The range of the target in the training rows."""
     time: str | None = None
     """The column that orders the rows."""
+    pace: str | None = None
+    """Such as "every hour"."""
     date_format: str | None = None
+    decimal: Literal[".", ","] | None = None
 
     @model_validator(mode="after")
     def _one_entry_per_channel(self) -> Self:
@@ -33,14 +41,18 @@ class SeriesEncoder(Encoder):
     def input_shape(self) -> tuple[int, ...]:
         return self.window, len(self.means)
 
+    @property
+    def columns(self) -> Columns:
+        return Columns(self.feature_names, self.time, self.date_format, self.decimal)
+
     def scaled(self, values: np.ndarray) -> np.ndarray:
         """[steps, channels] in float64, with the blanks still in it."""
         return (values - np.array(self.means)) / np.array(self.scales)
 
     def windows(self, values: np.ndarray) -> np.ndarray:
         """A view [steps - window + 1, window, channels]: window i forecasts step i + window."""
-        steps = np.nan_to_num(filled(self.scaled(values))).astype(np.float32, order="C")
-        return runs_of(steps, self.window)
+        steps = np.nan_to_num(filled(self.scaled(values))).clip(-_LARGEST, _LARGEST)
+        return runs_of(steps.astype(np.float32, order="C"), self.window)
 
 
 def filled(values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,89 @@
+"""Which of a table's columns make a series, and reading the one that holds its times."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from trainkit.config.data import DataConfig
+from trainkit.data.tables.dates import looks_like_dates, parse_dates
+from trainkit.data.tables.labels import as_text, is_plain
+from trainkit.data.tables.numbers import parse_numbers
+from trainkit.data.tables.table import Table, fold, spread
+
+# Numbers under the first names are times. Under the others they may be only a part of one.
+_TIME_NAMES = ("t", "time", "timestamp", "date", "datetime", "step")
+_PART_NAMES = ("year", "month", "week", "day", "hour", "period")
+_PACKED_DATE = r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])"
+_PACKED_DATES = {"%Y%m%d": rf"{_PACKED_DATE}(?:0[1-9]|[12]\d|3[01])$", "%Y%m": f"{_PACKED_DATE}$"}
+
+
+@dataclass(frozen=True)
+class Columns:
+    values: list[str]  # the target, then the other inputs
+    time: str | None = None
+    date_format: str | None = None
+    decimal: str | None = None
+
+
+def choose_columns(table: Table, config: DataConfig) -> tuple[Columns, list[str]]:
+    """The columns in use, and the others."""
+    assert config.target is not None
+    inputs = [table.find(name, "data.inputs") for name in config.inputs]
+    values = list(dict.fromkeys([table.find(config.target), *inputs]))
+    dropped = [table.find(name, "data.drop") for name in config.drop]
+    others = [name for name in table.names if name not in {*values, *dropped}]
+    if config.time:
+        time: str | None = table.find(config.time, "data.time")
+    else:
+        dated = (name for name in others if _holds_dates(table, name, config))
+        time = next(dated, None) or next((n for n in others if _counts_time(table, n)), None)
+    return Columns(values, time), [name for name in others if name != time]
+
+
+def parse_times(
+    table: Table, name: str, config: DataConfig, usual_format: str | None
+) -> tuple[np.ndarray, str | None]:
+    """Each row's time, as datetime64[us] or as a number, and the format of the dates."""
+    date_format = config.date_format or _packed_format(table, name)
+    if looks_like_dates(table.column(name), date_format or usual_format) or date_format:
+        dates = parse_dates(table, name, date_format, usual_format=usual_format)
+        times, date_format = dates.times.to_numpy(), dates.format
+    else:
+        advice = "Correct the cell, or give the dates' format, such as data.date_format=%d/%m/%y."
+        times = parse_numbers(table, name, config.decimal, advice=advice).values
+    if (is_blank := np.isnan(times)).any():
+        problem = "gives the row no time. Fill it in, or remove the row."
+        raise table.error(int(is_blank.argmax()), name, problem)
+    return times, date_format
+
+
+def _holds_dates(table: Table, name: str, config: DataConfig) -> bool:
+    """Whether these are dates that change: a column of one date, such as of export, is no clock."""
+    cells = table.column(name)
+    return looks_like_dates(cells, config.date_format) and cells.n_unique() > 1
+
+
+def _counts_time(table: Table, name: str) -> bool:
+    """Whether numbers under a name such as "time" are a clock, and not a measurement."""
+    if fold(name) not in (*_TIME_NAMES, *_PART_NAMES) or not is_plain(table.column(name)):
+        return False
+    cells = as_text(table, name).str.strip_chars().str.replace(",", ".", literal=True)
+    numbers = cells.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+    spans = np.diff(np.unique(numbers))
+    if len(numbers) < 0.9 * len(cells) or not len(spans):
+        return False
+    if fold(name) in _PART_NAMES and len(spans) + 1 < 0.9 * len(numbers):
+        return False
+    is_ordered = (np.diff(numbers) >= 0).all() or (np.diff(numbers) <= 0).all()
+    is_even = np.isclose(spans, np.median(spans), rtol=0.01, atol=0).mean() >= 0.8
+    return bool(is_ordered or is_even)
+
+
+def _packed_format(table: Table, name: str) -> str | None:
+    """The format of dates written as one number, such as 20240131."""
+    cells = spread(table.column(name))
+    if cells.dtype != pl.String and not cells.dtype.is_integer():
+        return None
+    text = cells.cast(pl.String).str.strip_chars()
+    return next((f for f, shape in _PACKED_DATES.items() if text.str.contains(shape).all()), None)
