@@ -1,1 +1,21 @@
 """Train small networks on your own tables, images and series."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from trainkit.errors import UserError
+
+if TYPE_CHECKING:
+    from trainkit.api import sweep, train
+    from trainkit.inference.predictor import load
+
+__all__ = ["UserError", "load", "sweep", "train"]
+
+_HOMES = {"train": "api", "sweep": "api", "load": "inference.predictor"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that a command pays only for what it needs."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'trainkit' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"trainkit.{_HOMES[name]}"), name)

@@ -1,8 +1,9 @@
 """The kinds of value that settings take."""
 
+import os.path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 
 class Section(BaseModel):
@@ -30,10 +31,16 @@ OneOrMany = BeforeValidator(_as_list)
 
 # The user's own words. On the command line these are taken as typed, not as Hydra's grammar.
 Text = Annotated[str, BeforeValidator(_as_text), Field(json_schema_extra={"verbatim": "text"})]
-Location = Annotated[str, Field(min_length=1, json_schema_extra={"verbatim": "path"})]
+Location = Annotated[
+    str,
+    Field(min_length=1, json_schema_extra={"verbatim": "path"}),
+    BeforeValidator(_as_text),
+    AfterValidator(os.path.expanduser),
+]
 Columns = Annotated[list[Text], OneOrMany, Field(json_schema_extra={"verbatim": "list"})]
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]

@@ -1,0 +1,4 @@
+source: fit
+objective: regression
+val: 0.0
+batch_size: full

@@ -1,0 +1,2 @@
+source: sine
+window: 20

@@ -1,0 +1,4 @@
+source: slope
+scaling: none
+val: 0.0
+batch_size: full

@@ -1,0 +1,3 @@
+source: synthetic
+scaling: none
+batch_size: 128

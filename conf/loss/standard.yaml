@@ -1,0 +1,3 @@
+# Cross-entropy for classes, squared error for numbers.
+class_weights: none
+label_smoothing: 0.0

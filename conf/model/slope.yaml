@@ -1,0 +1,5 @@
+# One weight, from 1.
+_target_: trainkit.models.line.Line
+slope: w
+start: 1.0
+bias: false

@@ -1,0 +1,2 @@
+# @package _global_
+# Accuracy before time and readability. Stands for whichever best_* recipe suits the data.

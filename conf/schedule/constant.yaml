@@ -1,0 +1,1 @@
+_target_: trainkit.training.schedules.constant

@@ -1,0 +1,164 @@
+"""`trainkit.train` and `trainkit.sweep`: the commands, for scripts and notebooks."""
+
+import os
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from trainkit.analysis.comparison import Comparison, compare
+from trainkit.analysis.trials import find_runs, read_summaries
+from trainkit.config.composer import Composer
+from trainkit.config.overrides import Override, literal, parse, spell
+from trainkit.config.trial import Origin
+from trainkit.data.frames import keep_frame
+from trainkit.display.terminal import silenced
+from trainkit.errors import UserError
+from trainkit.process import Stopped
+from trainkit.records.run import RunRecord, read_run
+from trainkit.sweeps.execute import start
+from trainkit.sweeps.expand import make_plan
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run's folder. It can be passed wherever a path can."""
+
+    folder: Path
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    @cached_property
+    def record(self) -> RunRecord:
+        return read_run(self.folder)
+
+    @property
+    def final(self) -> dict[str, float | None]:
+        return self.record.final
+
+    def predict(self, data: Any, **options: Any) -> Any:
+        from trainkit.inference.predictor import load
+
+        # The caller has just trained this model, so any code that it names is theirs.
+        return load(self.folder, trust_code=True).predict(data, **options)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    folder: Path
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        return [Run(folder) for folder in find_runs([self.folder])]
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        return compare(read_summaries(run.folder for run in self.runs))
+
+    @property
+    def best(self) -> Run:
+        """The first trial of the winning settings, rather than their luckiest."""
+        return Run(Path(self.comparison.groups[0].folders[0]))
+
+
+def train(
+    *overrides: str,
+    data: Any = None,
+    target: str | int | None = None,
+    config_dir: str | Path | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> Run:
+    """Train one run.
+
+    `overrides` are as on the command line. A keyword is a setting too, with `__` for each dot:
+    `train("task=iris", optim__lr=0.003)`. `data` is a path, or a pandas or Polars frame.
+    """
+    return Run(_launch(overrides, None, data, target, config_dir, quiet, settings))
+
+
+def sweep(
+    *overrides: str,
+    grid: Mapping[str, Iterable[Any]] | None = None,
+    data: Any = None,
+    target: str | int | None = None,
+    config_dir: str | Path | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> Sweep:
+    """Train a sweep: as `train`, with the values to try in `overrides` or in `grid`."""
+    return Sweep(_launch(overrides, grid or {}, data, target, config_dir, quiet, settings))
+
+
+def _launch(
+    texts: Sequence[str],
+    grid: Mapping[str, Iterable[Any]] | None,
+    data: Any,
+    target: str | int | None,
+    config_dir: str | Path | None,
+    quiet: bool,
+    keywords: dict[str, Any],
+) -> Path:
+    is_sweep = grid is not None
+    folders = [str(Path(config_dir).expanduser().resolve())] if config_dir else []
+    composer = Composer(folders)
+    if not all(isinstance(text, str) for text in texts):
+        raise UserError("Positional arguments are overrides, as text. Pass a frame as data=…")
+    settings = {key.replace("__", "."): _plain(value) for key, value in keywords.items()}
+    if target is not None:
+        settings["data.target"] = str(target)
+    overrides = [parse(text, is_sweep, composer.loader) for text in texts]
+    overrides += [literal(key, value) for key, value in settings.items()]
+    for key, values in (grid or {}).items():
+        listed = tuple(literal(key, _plain(value)).values[0] for value in values)
+        overrides.append(Override(key, listed, swept=True))
+    if data is not None:
+        overrides = [*_data_overrides(data, composer, overrides), *overrides]
+
+    words = [*(f"--config-dir={folder}" for folder in folders), *_spelled(overrides, texts)]
+    command = shlex.join(["trainkit", "run", *["-m"] * is_sweep, *words])
+    origin = Origin(command=command, working_folder=str(Path.cwd()), config_folders=folders)
+    plan = make_plan(composer, overrides, is_sweep, origin)
+    if plan.is_sweep and not is_sweep:
+        raise UserError("These settings make several runs. Call trainkit.sweep instead.")
+    try:
+        with silenced(quiet):
+            outcome = start(plan)
+    except Stopped as stop:
+        raise KeyboardInterrupt from stop
+    return outcome.folder.resolve() if outcome else Path()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, list | tuple | range):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value  # NumPy's numbers and arrays
+
+
+def _data_overrides(data: Any, composer: Composer, others: list[Override]) -> list[Override]:
+    if isinstance(data, str) and data in composer.loader.get_group_options("data"):
+        if not Path(data).exists():
+            return [literal("data", data)]
+    if not isinstance(data, str | os.PathLike):
+        out = next((o.values[0] for o in others if o.key == "out"), None)
+        data = keep_frame(data, Path(out or "runs").expanduser())
+    task = "images" if Path(data).expanduser().is_dir() else "table"
+    return [literal("task", task), literal("data.path", os.fspath(data))]
+
+
+def _spelled(overrides: list[Override], texts: Sequence[str]) -> Iterable[str]:
+    typed = {text.lstrip("+~").partition("=")[0]: text for text in texts}
+    for override in {override.key: override for override in overrides}.values():
+        if override.deletes or override.interval or (override.swept and override.key in typed):
+            yield typed[override.key]
+        else:
+            values = (spell(override.key, value).partition("=")[2] for value in override.values)
+            yield f"{override.key}={','.join(values)}"

@@ -1,0 +1,168 @@
+"""The subcommands' arguments. None has logic of its own."""
+
+import argparse
+import importlib.metadata
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+_SHORTHANDS = {
+    "fit": "Fit a line to a file of x and y",
+    "table": "Train on a CSV, TSV, Parquet or xlsx file",
+    "images": "Train on a folder that holds a folder of images for each class",
+    "sequence": "Train a forecaster on a series",
+}
+
+
+def dispatch(arguments: list[str], command: str) -> int:
+    first = arguments[0] if arguments else ""
+    if first in ("run", "-sc", "--shell-completion"):
+        from trainkit.cli.run import run
+
+        return run(arguments[first == "run" :], command, "trainkit run")
+    parser = _parser()
+    if first in _SHORTHANDS:
+        args, rest = parser.parse_known_args(arguments)
+        return _shorthand(args, rest, command)
+    args = parser.parse_args(arguments or ["--help"])
+    return int(args.act(args) or 0)
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="trainkit", description="Train small networks on your own tables, images and series."
+    )
+    parser.add_argument(
+        "--version", action="version", version=importlib.metadata.version("trainkit")
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, about: str, act: Callable[[Any], Any] | None = None, **kw: Any) -> Any:
+        sub = commands.add_parser(
+            name, help=about, description=f"{about}.", allow_abbrev=False, **kw
+        )
+        sub.set_defaults(act=act)
+        return sub.add_argument
+
+    def about_a_model(name: str, about: str, act: Callable[[Any], Any]) -> Any:
+        add = command(name, about, act)
+        add("run", type=_path, metavar="RUN", help="a run's folder, or a model.json")
+        add("--trust-code", action="store_true", help="run the code that the export names")
+        return add
+
+    command("run", "Train a run or, with -m, a sweep: the same as python run.py")
+    for name, about in _SHORTHANDS.items():
+        add = command(name, about, epilog="Overrides such as optim.lr=0.003, and -m, may follow.")
+        add("path", metavar="FOLDER" if name == "images" else "FILE")
+        if name != "images":
+            add("--target", required=name != "fit", help="the column to predict")
+        if name == "sequence":
+            add("--window", type=int, help="steps of history in each input")
+        add("--output", metavar="DIR", help="the run's folder")
+
+    add = command("samples", "Write small sample files to try the commands on", _samples)
+    add("folder", type=_path, metavar="DIR")
+
+    add = about_a_model("predict", "Predict for new rows, images or steps", _predict)
+    add("input", type=_path, metavar="INPUT")
+    add(
+        "--output", type=_path, metavar="FILE", help="the CSV to write; by default, standard output"
+    )
+    add("--rolling", action="store_true", help="forecast each row of a series from those before it")
+    add("--encoding", help="the input's text encoding")
+
+    add = about_a_model("explain", "Show what a model learned", _explain)
+    add("--unit", type=int, help="the hidden unit to work through")
+    add("--row", type=int, help="the validation row to work through")
+
+    add = about_a_model("export", "Write the network for use without PyTorch", _export)
+    add("--onnx", type=_path, metavar="FILE", required=True)
+
+    add = command("compare", "Rank runs and sweeps, with the settings that differ", _compare)
+    add("folders", type=_path, metavar="DIR", nargs="+")
+    add("--json", action="store_true", help="print JSON, for scripts")
+
+    add = command("report", "Write one self-contained HTML page for a run or a sweep", _report)
+    add("folder", type=_path, metavar="DIR")
+    add("--output", type=_path, metavar="FILE", help="by default, report.html in DIR")
+
+    add = command("resume", "Finish an interrupted run or sweep", _resume)
+    add("folder", type=_path, metavar="DIR")
+    add("--here", action="store_true", help="train in this process, whatever the sweep's launcher")
+
+    add = command("reproduce", "Run a record again and compare the figures", _reproduce)
+    add("folder", type=_path, metavar="DIR")
+    return parser
+
+
+def _shorthand(args: argparse.Namespace, rest: list[str], command: str) -> int:
+    from trainkit.cli.run import run
+    from trainkit.config.overrides import literal
+
+    keys = {"command": "task", "output": "out"} | {
+        n: f"data.{n}" for n in ("path", "target", "window")
+    }
+    values = {key: getattr(args, name, None) for name, key in keys.items()}
+    given = [literal(key, value) for key, value in values.items() if value is not None]
+    return run(rest, command, f"trainkit {args.command}", given)
+
+
+def _samples(args: argparse.Namespace) -> None:
+    from trainkit.data.samples import write_samples
+    from trainkit.display.terminal import say
+
+    for path in write_samples(args.folder):
+        say(str(path))
+
+
+def _predict(args: argparse.Namespace) -> None:
+    from trainkit.inference.commands import predict
+
+    predict(args.run, args.input, args.output, args.rolling, args.trust_code, args.encoding)
+
+
+def _explain(args: argparse.Namespace) -> None:
+    from trainkit.inference.commands import explain
+
+    explain(args.run, args.unit, args.row, args.trust_code)
+
+
+def _export(args: argparse.Namespace) -> None:
+    from trainkit.inference.commands import export
+
+    export(args.run, args.onnx, args.trust_code)
+
+
+def _compare(args: argparse.Namespace) -> None:
+    from trainkit.analysis.comparison import compare
+    from trainkit.analysis.trials import find_runs, read_summaries
+    from trainkit.display.ranking import show_ranking
+
+    comparison = compare(read_summaries(find_runs(args.folders)))
+    if args.json:
+        print(comparison.model_dump_json(indent=2, ensure_ascii=True))
+    else:
+        show_ranking(comparison)
+
+
+def _report(args: argparse.Namespace) -> None:
+    from trainkit.display.terminal import say
+    from trainkit.report.page import write_report
+
+    say(str(write_report(args.folder, args.output)))
+
+
+def _resume(args: argparse.Namespace) -> int:
+    from trainkit.sweeps.resume import resume
+
+    return resume(args.folder, args.here).exit_status
+
+
+def _reproduce(args: argparse.Namespace) -> int:
+    from trainkit.sweeps.reproduce import reproduce
+
+    return 0 if reproduce(args.folder) else 1

@@ -1,0 +1,63 @@
+"""The `trainkit` command: exit statuses and errors. Each command imports only what it needs."""
+
+import gc
+import os
+import shlex
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from trainkit.errors import UserError
+from trainkit.process import Stopped, own_this_process
+from trainkit.text import printable
+
+
+def main(arguments: Sequence[str]) -> int:
+    from trainkit.cli.commands import dispatch
+
+    return _exit_status(lambda: dispatch(list(arguments), shlex.join(["trainkit", *arguments])))
+
+
+def console() -> NoReturn:
+    _be_the_process(lambda: main(sys.argv[1:]))
+
+
+def run_script() -> NoReturn:
+    """What run.py does."""
+    program = f"python {shlex.quote(sys.argv[0])}"
+    command = f"{program} {shlex.join(sys.argv[1:])}".strip()
+
+    def act() -> int:
+        from trainkit.cli.run import run
+
+        return run(sys.argv[1:], command, program)
+
+    _be_the_process(lambda: _exit_status(act))
+
+
+def _be_the_process(act: Callable[[], int]) -> NoReturn:
+    own_this_process()
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = act()
+    gc.freeze()  # or the interpreter would sweep all of torch on its way out
+    sys.exit(status)
+
+
+def _exit_status(act: Callable[[], int]) -> int:
+    try:
+        return act()
+    except UserError as error:
+        print(printable(str(error)), file=sys.stderr)
+        return 2
+    except Stopped as stop:
+        return 128 + stop.signal_number
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        print(printable(f"Cannot go on: {error}"), file=sys.stderr)
+        return 1

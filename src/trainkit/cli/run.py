@@ -1,0 +1,92 @@
+"""`python run.py` and `trainkit run`: Hydra's command line."""
+
+import argparse
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from hydra.errors import HydraException
+from omegaconf.errors import OmegaConfBaseException
+
+from trainkit.config.composer import Composer
+from trainkit.config.overrides import Override, parse
+from trainkit.config.trial import Origin
+from trainkit.config.validation import check_keys
+from trainkit.errors import UserError
+from trainkit.sweeps.expand import make_plan
+
+_INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
+
+
+def _parser(program: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=program, add_help=False, allow_abbrev=False)
+    add = parser.add_argument
+    add("overrides", nargs="*", help="key=value settings")
+    add("--help", "-h", action="store_true", help="This help")
+    add("--hydra-help", action="store_true", help="Hydra's help")
+    add("--multirun", "-m", action="store_true", help="Sweep over the values that are listed")
+    add("--run", "-r", action="store_true", help="A single run, which is the default")
+    add("--cfg", "-c", choices=["job", "hydra", "all"], help="Show the config instead of training")
+    add("--resolve", action="store_true", help="With --cfg, resolve interpolations")
+    add("--package", "-p", help="With --cfg, show only this part")
+    add("--info", "-i", nargs="?", const="all", choices=_INFO, help="Show how Hydra composes it")
+    add("--config-dir", "-cd", "--config-path", "-cp", action="append", default=[],
+        help="A folder of your own config files and modules")  # fmt: skip
+    add("--config-name", "-cn", default="config", help="The config to start from")
+    add(
+        "--shell-completion", "-sc", action="store_true", help="With install=bash, print completion"
+    )
+    return parser
+
+
+def run(
+    arguments: Sequence[str], command: str, program: str, given: Sequence[Override] = ()
+) -> int:
+    """`given` are a shorthand command's own arguments, which come before those typed after it."""
+    parser = _parser(program)
+    args = parser.parse_intermixed_args(arguments)
+    folders = [str(Path(folder).expanduser().resolve()) for folder in args.config_dir]
+    composer = Composer(folders, args.config_name)
+    if args.shell_completion:
+        return _complete(composer, args.overrides)
+    overrides = [*given, *(parse(text, args.multirun, composer.loader) for text in args.overrides)]
+    if args.help or args.hydra_help:
+        args.overrides = composer.for_hydra([o for o in overrides if not o.swept])
+        show = composer.hydra.app_help if args.help else composer.hydra.hydra_help
+        show(composer.config_name, parser, args)
+        return 0
+
+    origin = Origin(command=command, working_folder=str(Path.cwd()), config_folders=folders)
+    if args.cfg or args.info:
+        return _describe(composer, [o for o in overrides if not o.swept], args)
+    plan = make_plan(composer, overrides, args.multirun, origin)
+
+    from trainkit.sweeps.execute import start  # only once the config is known to be right
+
+    outcome = start(plan)
+    return outcome.exit_status if outcome else 0
+
+
+def _describe(composer: Composer, overrides: list[Override], args: argparse.Namespace) -> int:
+    check_keys(composer.compose(overrides))
+    hydra, name, texts = composer.hydra, composer.config_name, composer.for_hydra(overrides)
+    try:
+        if args.cfg:
+            hydra.show_cfg(name, texts, args.cfg, args.package, args.resolve)
+        else:
+            hydra.show_info(args.info, name, texts)
+    except (HydraException, OmegaConfBaseException) as error:
+        raise UserError(str(error)) from error
+    return 0
+
+
+def _complete(composer: Composer, request: list[str]) -> int:
+    # Hydra expects overrides straight after the program's name.
+    if line := os.environ.get("COMP_LINE"):
+        os.environ["COMP_LINE"] = re.sub(r"^(\S*trainkit\S*) +run\b", r"\1", line)
+    try:
+        composer.hydra.shell_completion(composer.config_name, request)
+    except ValueError as error:
+        raise UserError(str(error)) from error
+    return 0

@@ -1,0 +1,40 @@
+"""Dotted keys over nested dicts."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        if isinstance(value, dict) and value:
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def with_value(nested: Any, key: str, value: Any) -> Any:
+    """A copy with `key` set as a Hydra override would set it. Untouched branches are shared."""
+    head, _, rest = key.partition(".")
+    if isinstance(nested, list) and head.isdecimal() and int(head) < len(nested):
+        changed = with_value(
+            dict(zip(map(str, range(len(nested))), nested, strict=True)), key, value
+        )
+        return list(changed.values())
+    parent = nested if isinstance(nested, dict) else {}
+    if rest:
+        return parent | {head: with_value(parent.get(head), rest, value)}
+    if isinstance(value, dict) and isinstance(parent.get(head), dict):
+        for inner, item in value.items():
+            parent = with_value(parent, f"{head}.{inner}", item)
+        return parent
+    return parent | {head: value}
+
+
+def map_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: map_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

@@ -1,0 +1,133 @@
+"""Settings of the parts that a `_target_` names.
+
+The parts that ship are typed here, so that mistakes are caught before torch is imported. Any other
+part's keys are checked against its signature when it is built.
+"""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field, SerializeAsAny
+
+from trainkit.config.fields import OneOrMany, Positive, Section, Share
+
+
+class Part(Section):
+    model_config = ConfigDict(extra="allow")
+    typed: ClassVar[dict[str, type["Part"]]] = {}
+
+    factory: str = Field(alias="_target_")
+    """The class or function to call."""
+
+    def __init_subclass__(cls, targets: tuple[str, ...] = (), **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        Part.typed.update(dict.fromkeys(targets, cls))
+
+    @classmethod
+    def schema_for(cls, value: Any) -> type["Part"]:
+        typed = cls.typed.get(str(value.get("_target_")), cls) if isinstance(value, dict) else cls
+        return typed if issubclass(typed, cls) else cls
+
+    @classmethod
+    def parse(cls, value: Any) -> "Part":
+        return cls.schema_for(value).model_validate(value)
+
+    def spec(self, *without: str) -> dict[str, Any]:
+        """What `parts.build` takes."""
+        return self.model_dump(exclude=set(without))
+
+
+CLOSED = ConfigDict(extra="forbid")
+
+
+class ModelConfig(Part):
+    pass
+
+
+class NetworkConfig(
+    ModelConfig,
+    targets=("trainkit.models.mlp.MLP", "trainkit.models.cnn.CNN", "trainkit.models.gru.GRU"),
+):
+    model_config = CLOSED
+
+    hidden: Annotated[list[Annotated[int, Field(ge=1, le=10**6)]], Field(max_length=256), OneOrMany]
+    """Units in each hidden layer; for a CNN, filters."""
+    activation: Literal["tanh", "relu", "gelu", "silu"] = "tanh"
+    """Follows each hidden layer."""
+    norm: Literal["none", "batch", "layer", "rms"] = "none"
+    """BatchNorm, LayerNorm or RMSNorm, before each activation."""
+    dropout: Share = 0.0
+    """Share of hidden units dropped in training."""
+    init: Literal["pytorch", "kaiming", "xavier"] = "pytorch"
+    """The initial weights. Kaiming's and Xavier's are normal, with zero biases."""
+
+
+class LineConfig(ModelConfig, targets=("trainkit.models.line.Line",)):
+    model_config = CLOSED
+
+    slope: Literal["a", "w"] = "a"
+    """The slope's name."""
+    start: float = 0.0
+    """The slope's first value."""
+    bias: bool = True
+    """Whether there is an intercept, `b`."""
+
+
+class OptimConfig(Part):
+    lr: Annotated[float, Field(gt=0, le=1e30)]
+    """The learning rate."""
+    weight_decay: Annotated[float, Field(ge=0, le=1e30)] | None = None
+    """Added to the gradient, or for AdamW applied to the weights."""
+
+
+class SGDConfig(OptimConfig, targets=("torch.optim.SGD",)):
+    model_config = CLOSED
+
+    momentum: Share = 0.0
+    """Share of the last update that is carried into the next."""
+    nesterov: bool = False
+    """Look ahead along the momentum."""
+
+
+class AdamConfig(OptimConfig, targets=("torch.optim.Adam", "torch.optim.AdamW")):
+    model_config = CLOSED
+
+    betas: Annotated[list[Share], Field(min_length=2, max_length=2, default=[0.9, 0.999])]
+    """Decay of the running means of the gradient and of its square."""
+    eps: Positive = 1e-8
+    """Keeps the division finite."""
+    amsgrad: bool = False
+    """Divide by the largest running square so far."""
+
+
+class ScheduleConfig(Part):
+    interval: Literal["epoch", "step"] = "epoch"
+    """Move the rate after each epoch, or after each batch."""
+
+
+class ConstantConfig(ScheduleConfig, targets=("trainkit.training.schedules.constant",)):
+    model_config = CLOSED
+
+
+class CosineConfig(ScheduleConfig, targets=("trainkit.training.schedules.cosine",)):
+    model_config = CLOSED
+
+    warmup: Share = 0.0
+    """Share of training over which the rate first rises."""
+    floor: Share = 0.0
+    """The last rate, as a share of `optim.lr`."""
+
+
+class LossConfig(Section):
+    class_weights: Literal["none", "balanced"] = "none"
+    """`balanced` makes each class count the same, however rare."""
+    label_smoothing: Share = 0.0
+    """Share of each label that is spread over all classes."""
+
+
+class OwnLossConfig(Part):
+    pass
+
+
+Model = Annotated[SerializeAsAny[ModelConfig], BeforeValidator(ModelConfig.parse)]
+Optim = Annotated[SerializeAsAny[OptimConfig], BeforeValidator(OptimConfig.parse)]
+Schedule = Annotated[SerializeAsAny[ScheduleConfig], BeforeValidator(ScheduleConfig.parse)]

@@ -1,0 +1,131 @@
+"""The whole config, typed. Hydra's objects stop before it."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, SerializeAsAny, field_validator, model_validator
+
+from trainkit.config.data import DataConfig, OwnDataConfig
+from trainkit.config.fields import Count, Location, NonNegative, Section, Seed
+from trainkit.config.parts import LossConfig, Model, Optim, OwnLossConfig, Part, Schedule
+
+MAX_TRIALS = 100_000
+
+
+class TrainerConfig(Section):
+    max_epochs: Annotated[int, Field(ge=1, le=1_000_000)] = 150
+    """Passes over the training rows."""
+    min_epochs: Annotated[int, Field(ge=0)] = 0
+    """Early stopping waits at least this long."""
+    gradient_clip_val: NonNegative | None = None
+    """The largest gradient that a trial may step by. 0 is off too."""
+    gradient_clip_algorithm: Literal["norm", "value"] = "norm"
+    """Clip the gradient's length, or each of its entries."""
+    accelerator: Literal["cpu", "gpu", "cuda", "mps", "auto"] = "cpu"
+    """The kind of device."""
+    devices: Annotated[int, Field(ge=1, le=64)] = 1
+    """More than one splits each batch between processes, with DDP."""
+    precision: Literal["32-true", "64-true", "bf16-mixed"] = "32-true"
+    """The arithmetic."""
+    enable_progress_bar: bool = True
+    """Show progress while training."""
+
+    @field_validator("precision", mode="before")
+    @classmethod
+    def _short_spelling(cls, value: Any) -> Any:
+        return f"{value}-true" if value in (32, 64, "32", "64") else value
+
+
+class EarlyStoppingConfig(Section):
+    patience: Annotated[int, Field(ge=0)] | None = 20
+    """Epochs to wait for a better validation loss; the best are kept. `null` keeps the last."""
+
+
+class SweepConfig(Section):
+    stack: bool = True
+    """`false` trains trials one by one."""
+    max_stack: Count = 256
+    """The most trials in one stack. Large models get fewer."""
+    dry_run: bool = False
+    """List the trials and stacks, and train nothing."""
+    grids: list[dict[str, Any]] = Field(default_factory=list)
+    """For experiments: several grids of `key: values`, run as one sweep."""
+    trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 64
+    """Settings that a search tries."""
+    batch: Count = 32
+    """Settings that a search suggests at a time, to train together."""
+    prune: bool = True
+    """Whether a search stops trials that trail the rest."""
+    details: bool = False
+    """Give each trial the graph, histograms and other TensorBoard extras of a single run."""
+
+
+class Config(Section):
+    task: str | None = None
+    preset: str | None = None
+    experiment: str | None = None
+
+    out: Location | None = None
+    """The run's or sweep's folder. By default, a new one under `runs/`."""
+    overwrite: bool = False
+    """Replace an earlier record in `out`. Only files that trainkit wrote are touched."""
+    seed: Seed = 0
+    """Initial weights, batch order and dropout."""
+    trace: bool = False
+    """Print and record every update."""
+    threads: Annotated[int, Field(ge=1, le=1024)] | None = None
+    """CPU threads. By default one for small work, and all cores for large."""
+
+    data: SerializeAsAny[DataConfig]
+    model: Model
+    optim: Optim
+    schedule: Schedule
+    loss: LossConfig | OwnLossConfig = Field(default_factory=LossConfig)
+    trainer: TrainerConfig = Field(default_factory=TrainerConfig)
+    early_stopping: EarlyStoppingConfig = Field(default_factory=EarlyStoppingConfig)
+    callbacks: dict[str, Part] = Field(default_factory=dict)
+    """Lightning callbacks, each under a name of your choice."""
+    sweep: SweepConfig = Field(default_factory=SweepConfig)
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _own_or_shipped_data(cls, value: Any) -> DataConfig:
+        if isinstance(value, dict) and "_target_" in value:
+            return OwnDataConfig.model_validate(value | {"source": "dataset"})
+        return DataConfig.model_validate(value)
+
+    @field_validator("loss", mode="before")
+    @classmethod
+    def _own_or_shipped_loss(cls, value: Any) -> LossConfig | OwnLossConfig:
+        if not isinstance(value, dict) or "_target_" not in value:
+            return LossConfig.model_validate(value)
+        unused = LossConfig().model_dump().items()  # left over from the standard loss
+        return OwnLossConfig.model_validate(dict(i for i in value.items() if i not in unused))
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.trace and self.trainer.devices > 1:
+            raise ValueError("trace=true needs trainer.devices=1, to see each batch whole.")
+        if getattr(self.optim, "nesterov", False) and not getattr(self.optim, "momentum", True):
+            raise ValueError("optim.nesterov needs a momentum, such as optim.momentum=0.9.")
+        return self
+
+
+def section_defaults() -> dict[str, Any]:
+    """The settings that no config group supplies, for Hydra to compose upon."""
+    sections: dict[str, type[Section]] = {
+        "data": DataConfig,
+        "trainer": TrainerConfig,
+        "early_stopping": EarlyStoppingConfig,
+        "sweep": SweepConfig,
+    }
+    top = {name: Config.model_fields[name].default for name in _PLAIN_KEYS}
+    return top | {
+        name: {
+            key: field.get_default(call_default_factory=True)
+            for key, field in section.model_fields.items()
+        }
+        for name, section in sections.items()
+    }
+
+
+_PLAIN_KEYS = ("out", "overwrite", "seed", "trace", "threads")

@@ -1,0 +1,40 @@
+"""A trial, and where the command that asked for it was given."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from trainkit.config.schema import Config
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str  # its folder within a sweep; empty for a single run
+    config: Config
+    recorded: dict[str, Any]  # the config as it goes on record
+    choices: dict[str, str]
+    overrides: list[str]
+    settings: dict[str, Any]
+
+
+class Origin(BaseModel):
+    command: str
+    working_folder: str
+    config_folders: list[str] = []
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        """Make relative paths and the user's own modules mean what they meant to the command."""
+        here = self.working_folder if Path(self.working_folder).is_dir() else str(Path.cwd())
+        added = [folder for folder in (*self.config_folders, here) if folder not in sys.path]
+        sys.path += added
+        try:
+            with chdir(here):
+                yield
+        finally:
+            sys.path[:] = [folder for folder in sys.path if folder not in added]

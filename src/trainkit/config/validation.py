@@ -1,0 +1,143 @@
+"""From a composed dict to a typed Config, or to a message that says what to change."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import ValidationError
+
+from trainkit.config.nested import flatten, map_text, with_value
+from trainkit.config.parts import LossConfig, ModelConfig, OptimConfig, ScheduleConfig
+from trainkit.config.schema import Config, section_defaults
+from trainkit.errors import UserError, did_you_mean
+
+_ENVIRONMENT = re.compile(r"\$\{\s*oc\.env\s*:\s*(\w+)")
+_MAX_PROBLEMS = 4
+
+
+def escape(text: str) -> str:
+    """Stop OmegaConf from reading `${…}` in a user's text as an interpolation."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+
+
+def settle(composed: dict[str, Any]) -> tuple[Config, dict[str, Any]]:
+    """The typed config, and the form to record, which settles to the same config again.
+
+    What comes from the environment may be a secret, so the record keeps it unresolved.
+    """
+    text = repr(composed)
+    if "${" not in text:
+        config = _validate(composed)
+        return config, config.model_dump()
+    config = _validate(_resolve(composed))
+    recorded = map_text(config.model_dump(), escape)
+    if "oc.env" in text:
+        for key, value in flatten(composed).items():
+            if "${" in repr(value):
+                recorded = with_value(recorded, key, value)
+    return config, recorded
+
+
+def check_keys(composed: dict[str, Any]) -> None:
+    """Refuse unknown keys alone, for showing a config that may not be complete yet."""
+    values = {key: value for key, value in composed.items() if key != "hydra"}
+    try:
+        Config.model_validate(values)
+    except ValidationError as error:
+        if unknown := [each for each in error.errors() if each["type"] == "extra_forbidden"]:
+            raise UserError("\n".join(_problems(unknown, values))) from None
+
+
+def without_secrets(message: str, recorded: dict[str, Any]) -> str:
+    """Take out of an error's text whatever the config read from the environment."""
+    for name in _ENVIRONMENT.findall(repr(recorded)):
+        if secret := os.environ.get(name):
+            message = message.replace(secret, f"${{oc.env:{name}}}")
+    return message
+
+
+def _resolve(composed: dict[str, Any]) -> dict[str, Any]:
+    try:
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(composed), resolve=True)
+    except OmegaConfBaseException as error:
+        raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+    return resolved
+
+
+def _validate(values: dict[str, Any]) -> Config:
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        problems = list(_problems(error.errors(), values))
+        raise UserError("\n".join(problems[:_MAX_PROBLEMS])) from None
+
+
+def _problems(errors: list[Any], values: dict[str, Any]) -> Iterator[str]:
+    by_key: dict[str, list[Any]] = {}
+    for error in errors:
+        by_key.setdefault(_key_of(error, values), []).append(error)
+    # A misspelt key also leaves the right one missing, so it is told first.
+    for key, (first, *others) in sorted(by_key.items(), key=lambda item: _is_missing(item[1][0])):
+        if first["type"] == "extra_forbidden":
+            yield _unknown(next(iter(flatten({key: first["input"]}))), values)
+        elif _is_missing(first):
+            yield f"{key} is not set."
+        elif first["type"] == "value_error":
+            yield str(first["ctx"]["error"])
+        else:
+            wanted = " or ".join(_wanted(error) for error in (first, *others))
+            given = json.dumps(first["input"], default=str, ensure_ascii=False)[:60]
+            yield f"{key} is {given}, but {wanted}.{_nearest_choice(first)}"
+
+
+def _is_missing(error: Any) -> bool:
+    return error["type"] == "missing"
+
+
+def _key_of(error: Any, values: Any) -> str:
+    """The dotted key, without the names of union members that pydantic adds to it."""
+    parts = []
+    for part in error["loc"]:
+        if isinstance(values, dict) and (part in values or _is_missing(error)):
+            parts.append(str(part))
+            values = values.get(part)
+    return ".".join(parts)
+
+
+def _wanted(error: Any) -> str:
+    if error["type"] in ("model_type", "dict_type"):
+        return "should be a section with keys of its own"
+    return re.sub(r"^\w+ |valid | after validation", "", error["msg"])
+
+
+def _nearest_choice(error: Any) -> str:
+    if error["type"] != "literal_error":
+        return ""
+    hint = did_you_mean(str(error["input"]), re.findall(r"'([^']*)'", error["ctx"]["expected"]))
+    return f" {hint}" if hint.endswith("?") else ""
+
+
+def _unknown(key: str, values: dict[str, Any]) -> str:
+    known = [*Config.model_fields, *flatten(section_defaults())]
+    known += [f"loss.{name}" for name in LossConfig.model_fields]
+    for section, part in (
+        ("model", ModelConfig),
+        ("optim", OptimConfig),
+        ("schedule", ScheduleConfig),
+    ):
+        fields = part.schema_for(values.get(section)).model_fields
+        known += [f"{section}.{name}" for name in fields if name != "factory"]
+    section, _, name = key.rpartition(".")
+    siblings = {k.rpartition(".")[2]: k for k in known if k.rpartition(".")[0] == section}
+    if elsewhere := [k for k in known if k.rpartition(".")[2] == name]:
+        hint = did_you_mean(elsewhere[0], elsewhere)
+    elif siblings:
+        hint = did_you_mean(name, siblings)
+        hint = re.sub(r'"(.*)"', lambda match: f'"{siblings[match[1]]}"', hint)
+    else:
+        hint = did_you_mean(key, known)
+    return f'There is no setting "{key}". {hint}'

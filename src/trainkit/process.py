@@ -1,0 +1,85 @@
+"""The process itself: starting quickly, and stopping on a signal."""
+
+import gc
+import importlib
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_received: list[int] = []
+
+
+class Stopped(BaseException):
+    """Ctrl-C or SIGTERM. Not a KeyboardInterrupt, which Lightning would turn into exit status 1."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__(signal_number)
+        self.signal_number = signal_number
+
+
+@contextmanager
+def stoppable() -> Iterator[None]:
+    """Raise `Stopped` on a signal. Every write is atomic, so any moment is a safe one."""
+
+    def stop(number: int, frame: Any) -> None:
+        if not _received:  # a second signal must not cut short the records of the first
+            _received.append(number)
+            raise Stopped(number)
+
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
+    previous = {number: signal.signal(number, stop) for number in numbers}
+    try:
+        yield
+    except Exception:
+        raise_if_stopped()
+        raise
+    finally:
+        _received.clear()
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def raise_if_stopped() -> None:
+    """Raise again a `Stopped` that a finaliser swallowed, or a library turned into its own error."""
+    if _received:
+        raise Stopped(_received[0])
+
+
+_owned = False
+
+
+def own_this_process() -> None:
+    """For commands and workers: allow shortcuts that would be rude in someone's notebook."""
+    global _owned
+    _owned = True
+    gc.set_threshold(50_000)
+
+
+def import_lightning() -> None:
+    """Import Lightning without the garbage collections and the extras that double its time."""
+    if "pytorch_lightning" in sys.modules or not _owned:
+        return
+    from lightning_utilities.core import imports
+
+    original = imports.RequirementCache
+
+    class WithoutExtras(original):  # type: ignore[valid-type,misc]
+        """torchmetrics imports these if they are installed, for audio, text and plots."""
+
+        def __bool__(self) -> bool:
+            extra = str(self.requirement).startswith(("scipy", "matplotlib", "transformers"))
+            return not extra and super().__bool__()
+
+    gc.disable()
+    imports.RequirementCache = WithoutExtras  # type: ignore[misc]
+    try:
+        importlib.import_module("torchmetrics")
+    finally:
+        imports.RequirementCache = original  # type: ignore[misc]
+    importlib.import_module("pytorch_lightning")
+    gc.freeze()
+    gc.enable()

@@ -1,0 +1,1 @@
+"""Turning trials, as they train and stop, into records."""

@@ -1,0 +1,64 @@
+"""TensorBoard's extras for a single run: the graph, histograms, the confusion matrix, the config."""
+
+import contextlib
+import io
+import re
+import time
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+import yaml
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.text.summary_v2 import text_pb
+from torch import Tensor, nn
+from torch.utils.tensorboard._pytorch_graph import graph
+
+from trainkit.records.events import event_of
+from trainkit.records.run import RunRecord
+
+_BINS = 30
+
+
+def graph_events(network: nn.Module, rows: np.ndarray) -> list[Event]:
+    example = torch.tensor(rows, dtype=next(network.parameters()).dtype)
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+            definition, _ = graph(network, example)
+    except Exception:  # a user's module need not be traceable
+        return []
+    return [Event(wall_time=time.time(), graph_def=definition.SerializeToString())]
+
+
+def histogram_event(tensors: Mapping[str, Tensor], epoch: int) -> Event:
+    summary = Summary()
+    for tag, tensor in tensors.items():
+        values = tensor.detach().cpu().double().flatten()
+        if not values.isfinite().all():
+            continue
+        counts, edges = torch.histogram(values, _BINS)
+        histogram = summary.value.add(tag=tag).histo
+        histogram.min, histogram.max, histogram.num = edges[0].item(), edges[-1].item(), len(values)
+        histogram.sum, histogram.sum_squares = values.sum().item(), values.dot(values).item()
+        histogram.bucket_limit.extend(edges[1:].tolist())
+        histogram.bucket.extend(counts.tolist())
+    return event_of(summary, epoch)
+
+
+def text_events(record: RunRecord) -> list[Event]:
+    # Indented lines are a code block, in which Markdown leaves everything as it is.
+    lines = yaml.safe_dump(record.config, sort_keys=False).splitlines()
+    summaries = [text_pb("config", "\n".join(f"    {line}" for line in lines))]
+    if confusion := record.evidence.get("confusion"):
+        names, counts = [_inert(label) for label in confusion["labels"]], confusion["counts"]
+        cells = [["actual ↓ predicted →", *names]]
+        cells += [[name, *map(str, row)] for name, row in zip(names, counts, strict=True)]
+        summaries.append(text_pb("val/confusion_matrix", np.array(cells)))
+    return [event_of(summary) for summary in summaries]
+
+
+def _inert(text: str) -> str:
+    """Spell punctuation as character references, which Markdown and HTML show but do not obey."""
+    return re.sub(r"[\W_]", lambda match: f"&#{ord(match[0])};", text)

@@ -1,0 +1,61 @@
+"""Handing a plan's stacks to a launcher, and telling how each went."""
+
+import gc
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from trainkit.display.terminal import paragraph, say
+from trainkit.job import Job
+from trainkit.records.run import RUN_FILE, read_run
+from trainkit.sweeps.launchers import Here
+from trainkit.sweeps.plan import Plan, StackPlan
+
+
+def dispatch(plan: Plan, stacks: Sequence[StackPlan], folder: Path, launcher: Here) -> None:
+    jobs = [
+        Job(
+            s.name,
+            [plan.trial(n) for n in s.points],
+            folder,
+            plan.origin,
+            s.threads,
+            s.prune_against,
+        )
+        for s in stacks
+    ]
+    jobs = [job for job in jobs if job.unsettled()]
+    started = last_told = time.time()
+    for done, (job, error) in enumerate(launcher.launch(jobs) if jobs else (), 1):
+        if error:
+            cause = str(error).strip().splitlines()[-1:] or [type(error).__name__]
+            paragraph(f"{job.name} lost its worker: {cause[0]} `trainkit resume` tries it again.")
+        if type(launcher) is not Here:
+            _tell_faults(job)
+        if plan.is_sweep and (len(jobs) <= 20 or done == len(jobs) or time.time() > last_told + 5):
+            last_told = time.time()
+            count = f"{len(job.trials)} trial{'s' * (len(job.trials) > 1)}"
+            say(f"  {job.name} ({count}) done: {done} of {len(jobs)}, {last_told - started:.1f} s")
+        if done < len(jobs):
+            gc.collect(1)  # a Trainer and its module refer to each other, and hold the stack
+
+
+def _tell_faults(job: Job) -> None:
+    """Workers elsewhere cannot print here."""
+    for trial in job.trials:
+        folder = job.folder / trial.name
+        if (folder / RUN_FILE).exists() and (record := read_run(folder)).error:
+            paragraph(f"{trial.name} {record.status}: {record.error}")
+
+
+def show_stacks(plan: Plan) -> None:
+    if plan.is_search:
+        say(f"A search of {plan.size:,} trials. Each batch of suggestions is stacked as it comes.")
+        for key, axis in {k: a for block in plan.blocks for k, a in block.axes.items()}.items():
+            say(f"  {key}: {axis}")
+    for stack in plan.stacks:
+        threads = f"{stack.threads} thread{'s' * (stack.threads > 1)}"
+        say(f"{stack.name}: {len(stack.points)} of {plan.size:,} trials, {threads}")
+        for number in stack.points:
+            say(f"  {plan.name(number) or 'the run'}")
+    say("This was a dry run: nothing was trained or written.")

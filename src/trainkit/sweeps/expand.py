@@ -1,0 +1,203 @@
+"""From a command's overrides to a checked plan. Hydra composes once for each choice of groups."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from trainkit.config.composer import GROUPS, Composer
+from trainkit.config.nested import flatten, with_value
+from trainkit.config.overrides import Interval, Override, for_hydra, parse, spell
+from trainkit.config.schema import MAX_TRIALS, Config
+from trainkit.config.trial import Origin
+from trainkit.config.validation import settle
+from trainkit.errors import UserError
+from trainkit.presets import choose_recipe
+from trainkit.sweeps.plan import Block, Plan, Point
+
+# Trials that differ only in these are repeats of one setting.
+REPEATS = ("seed", "data.seed", "data.fold")
+_OF_THE_COMMAND = ("out", "overwrite", "sweep", "hydra")
+_NAMED_IN_THE_CONFIG = ("task", "preset", "experiment")
+_SET_BY_RECIPES = ("model", "optim", "schedule")
+_MAX_COMPOSITIONS = 1000
+
+Axes = dict[str, list[Any] | Interval]
+
+
+def make_plan(
+    composer: Composer, overrides: Sequence[Override], multirun: bool, origin: Origin
+) -> Plan:
+    overrides = _last_of_each(overrides)
+    for override in overrides:
+        if override.swept and _is_of_the_command(override.key):
+            raise UserError(f"{override.key} is one setting for the whole sweep, and cannot vary.")
+    composed = composer.compose([_first(o) for o in overrides if _is_composed(composer, o)])
+    hydra = composed["hydra"]
+    multirun = multirun or getattr(hydra["mode"], "name", hydra["mode"]) == "MULTIRUN"
+    grids = list(_grids(composer, composed, overrides)) if multirun else [overrides]
+    _check_size(composer, grids)
+    blocks = [block for grid in grids for block in _blocks(composer, grid, overrides, composed)]
+    plan = Plan(
+        origin=origin,
+        is_sweep=multirun or any(block.axes for block in blocks),
+        launcher=hydra["launcher"] | {"name": hydra["runtime"]["choices"]["hydra/launcher"]},
+        blocks=blocks,
+    )
+    if plan.is_search:
+        for point in corners(plan):
+            trials = plan.trial_at(point).config.sweep.trials
+        plan.size = trials * max(len(repeats(block)) for block in blocks)
+    else:
+        plan.size = sum(math.prod(map(len, _listed(block).values())) for block in blocks)
+    _refuse_past_limit(plan.size)
+    if not plan.is_search:
+        plan.points = [
+            Point(block=number, values=values)
+            for number, block in enumerate(blocks)
+            for values in _product(_listed(block))
+        ]
+        for point in corners(plan):  # the quick way to a wrong value, before anything is imported
+            plan.trial_at(point)
+    return plan
+
+
+def corners(plan: Plan) -> Iterator[Point]:
+    """Points that between them hold each choice, and both ends of each interval, of a search."""
+    for number, block in enumerate(plan.blocks):
+        options = {key: _options(axis) for key, axis in block.axes.items()}
+        for place in range(max(map(len, options.values()), default=1)):
+            values = {key: each[place % len(each)] for key, each in options.items()}
+            yield Point(block=number, values=values)
+
+
+def repeats(block: Block) -> list[dict[str, Any]]:
+    return list(_product({key: axis for key, axis in _listed(block).items() if key in REPEATS}))
+
+
+def _options(axis: list[Any] | Interval) -> list[Any]:
+    if isinstance(axis, list):
+        return axis
+    return [int(axis.low), int(axis.high)] if axis.whole else [axis.low, axis.high]
+
+
+def _listed(block: Block) -> dict[str, list[Any]]:
+    return {key: axis for key, axis in block.axes.items() if isinstance(axis, list)}
+
+
+def _product(axes: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values()))
+
+
+def _last_of_each(overrides: Sequence[Override]) -> list[Override]:
+    return list({override.key: override for override in overrides}.values())
+
+
+def _is_of_the_command(key: str) -> bool:
+    return key.replace("/", ".").partition(".")[0] in _OF_THE_COMMAND
+
+
+def _is_composed(composer: Composer, override: Override) -> bool:
+    return not override.swept or composer.is_group(override.key)
+
+
+def _first(override: Override) -> Override:
+    if override.interval:
+        raise UserError(f"{override.key} is a choice between names, and has no interval.")
+    return Override(override.key, override.values[:1], deletes=override.deletes)
+
+
+def _grids(
+    composer: Composer, composed: dict[str, Any], overrides: list[Override]
+) -> Iterator[list[Override]]:
+    """The grids that the config itself asks for, with the command line's word final."""
+    shared = composed["hydra"]["sweeper"].get("params") or {}
+    grids = composed["sweep"].get("grids") if isinstance(composed.get("sweep"), dict) else None
+    for grid in grids if isinstance(grids, list) and grids else [{}]:
+        written = shared | (grid if isinstance(grid, dict) else {})
+        texts = [f"{k}={v}" if isinstance(v, str) else for_hydra(k, v) for k, v in written.items()]
+        own = [parse(text, True, composer.loader) for text in texts]
+        # What tells one grid from another is a setting of its trials, even with one value.
+        marked = [Override(o.key, o.values, True, o.interval) for o in own]
+        yield _last_of_each([*marked, *overrides])
+
+
+def _check_size(composer: Composer, grids: list[list[Override]]) -> None:
+    if not any(override.interval for grid in grids for override in grid):
+        _refuse_past_limit(sum(math.prod(len(o.values) or 1 for o in grid) for grid in grids))
+    for grid in grids:
+        _refuse_past_limit(math.prod(len(o.values) or 1 for o in grid if o.key in REPEATS))
+        groups = math.prod(len(o.values) or 1 for o in grid if composer.is_group(o.key))
+        if groups > _MAX_COMPOSITIONS:
+            raise UserError(f"A sweep may combine config groups in up to {_MAX_COMPOSITIONS} ways.")
+
+
+def _refuse_past_limit(trials: int) -> None:
+    if trials > MAX_TRIALS:
+        raise UserError(f"This sweep has {trials:,} trials, past the limit of {MAX_TRIALS:,}.")
+
+
+def _blocks(
+    composer: Composer, grid: list[Override], typed: list[Override], first: dict[str, Any]
+) -> Iterator[Block]:
+    fixed = [o for o in grid if not o.swept]
+    groups = {o.key: o.values for o in grid if o.swept and composer.is_group(o.key)}
+    axes = {o.key: o.interval or list(o.values) for o in grid if not _is_composed(composer, o)}
+    for settings in _product(groups):
+        chosen = [*fixed, *(Override(key, (option,)) for key, option in settings.items())]
+        composed = first if grid == typed and not groups else composer.compose(chosen)
+        if _choices(composed).get("preset") == "best":
+            composed = _with_recipe(composer, chosen, axes)
+        choices = _choices(composed)
+        yield Block(
+            config=_job_config(composed),
+            choices=choices,
+            overrides=[
+                f"~{o.key}" if o.deletes else spell(o.key, o.values[0])
+                for o in chosen
+                if not _is_of_the_command(o.key)
+            ],
+            settings=settings,
+            axes=axes | _fold_axis(composed, axes),
+        )
+
+
+def _choices(composed: dict[str, Any]) -> dict[str, str]:
+    taken = composed["hydra"]["runtime"]["choices"]
+    names = dict.fromkeys([*GROUPS, *taken])
+    return {n: taken[n] for n in names if taken.get(n) and not n.startswith("hydra")}
+
+
+def _job_config(composed: dict[str, Any]) -> dict[str, Any]:
+    named = {n: option for n, option in _choices(composed).items() if n in _NAMED_IN_THE_CONFIG}
+    return {key: value for key, value in composed.items() if key != "hydra"} | named
+
+
+def _first_config(composed: dict[str, Any], axes: Axes) -> Config:
+    values = _job_config(composed)
+    for key, axis in axes.items():
+        values = with_value(values, key, _options(axis)[0])
+    return settle(values)[0]
+
+
+def _fold_axis(composed: dict[str, Any], axes: Axes) -> Axes:
+    """Cross-validation is one more axis."""
+    if "data.folds" in axes:
+        raise UserError("data.folds cannot be swept. Give it one value.")
+    data = _first_config(composed, axes).data
+    return {"data.fold": list(range(data.folds))} if data.folds and data.fold is None else {}
+
+
+def _with_recipe(composer: Composer, chosen: list[Override], axes: Axes) -> dict[str, Any]:
+    if varied := {"data.path", "data.target", "data.objective"} & set(axes):
+        raise UserError(f"preset=best follows from the data, so {varied.pop()} cannot be swept.")
+    # The recipe may bring another model, so until it is known only the data's settings are read.
+    about_data = [o for o in chosen if o.key.partition(".")[0] not in _SET_BY_RECIPES]
+    data_axes = {key: axis for key, axis in axes.items() if key.startswith("data.")}
+    recipe = choose_recipe(_first_config(composer.compose(about_data), data_axes))
+    composed = composer.compose(_last_of_each([*chosen, Override("preset", (recipe.option,))]))
+    flat = flatten(composed)
+    for key, value in recipe.derived.items():
+        if flat.get(key) == "auto":
+            composed = with_value(composed, key, value)
+    return composed

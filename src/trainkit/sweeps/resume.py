@@ -1,0 +1,61 @@
+"""Finishing a run or a sweep that was stopped."""
+
+from pathlib import Path
+
+from trainkit.errors import UserError
+from trainkit.records import folders
+from trainkit.records.replay import origin_of
+from trainkit.records.run import RUN_FILE, RunRecord, read_run
+from trainkit.sweeps.execute import Outcome, carry_out, check_data, source_key
+from trainkit.sweeps.expand import corners
+from trainkit.sweeps.plan import Block, Plan, Point, StackPlan, read_plan
+
+
+def resume(folder: Path, here: bool = False) -> Outcome:
+    """With `here`, train in this process, whichever launcher the sweep began with."""
+    if is_trial_of_a_sweep(folder):
+        folder = folder.resolve().parent
+    plan = recorded_plan(folder)
+    if here:
+        plan.launcher = {"name": "basic"}
+    with folders.claimed(folder):
+        confirm_data(plan)
+        for pattern in (".*.partial*", "*/.*.partial", "*/.hydra/.*.partial"):
+            folders.remove(list(folder.glob(pattern)), within=folder)
+        return carry_out(plan, folder)
+
+
+def is_trial_of_a_sweep(folder: Path) -> bool:
+    parent = folder.resolve().parent
+    if not (folder / RUN_FILE).exists() or not (parent / folders.SWEEP_FILE).exists():
+        return False
+    plan = read_plan(parent)
+    return folder.resolve().name in map(plan.name, range(len(plan.points)))
+
+
+def recorded_plan(folder: Path) -> Plan:
+    if (folder / folders.SWEEP_FILE).exists():
+        return read_plan(folder)
+    if not (folder / RUN_FILE).exists():
+        raise UserError(
+            f"{folder} holds no {RUN_FILE} or {folders.SWEEP_FILE}: nothing began there."
+        )
+    return plan_of_run(read_run(folder))
+
+
+def plan_of_run(record: RunRecord) -> Plan:
+    plan = Plan(
+        origin=origin_of(record),
+        is_sweep=False,
+        blocks=[Block(config=record.config, choices=record.choices, overrides=record.overrides)],
+        points=[Point(block=0)],
+        stacks=[StackPlan(name="stack-0", points=[0], threads=max(1, record.environment.threads))],
+    )
+    plan.digests = {source_key(plan.trial(0)): record.data.digest}
+    return plan
+
+
+def confirm_data(plan: Plan) -> None:
+    points = corners(plan) if plan.is_search else plan.points
+    with plan.origin.entered():
+        check_data(plan, [plan.trial_at(point) for point in points])

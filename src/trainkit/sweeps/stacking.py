@@ -1,0 +1,99 @@
+"""Which trials train together, and on how many threads."""
+
+import math
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+
+import torch
+
+from trainkit.config.trial import Trial
+from trainkit.data import sources
+from trainkit.data.dataset import Dataset
+from trainkit.models import SHIPPED
+from trainkit.sweeps.plan import StackPlan
+from trainkit.training.probe import Probe, probe
+from trainkit.training.trainer import borrowed_torch, device_name
+
+# In values of four bytes: past the first, a step no longer gains from more trials, and its
+# tensors fall out of the processor's caches. The second bounds memory.
+_STEP_VALUES = 2**24
+_STACK_VALUES = 2**28
+_VALUES_WORTH_THREADS = 2**18
+_COPIES_OF_WEIGHTS = 8  # the network's, the stack's, gradients, step, moments, best, checkpoint
+
+_PER_TRIAL = {
+    "seed": True,
+    "early_stopping": True,
+    "optim": {"lr", "weight_decay"},
+    "trainer": {"gradient_clip_val", "min_epochs"},
+    "data": {"seed", "fold"},
+}
+
+
+@dataclass
+class _Group:
+    numbers: list[int]
+    probe: Probe
+    rows: int
+    data_values: int  # of each trial's own copy of the data; 0 when all share one
+    first: Dataset | None
+
+
+def plan_stacks(trials: Mapping[int, Trial], workers: int, first: int = 0) -> list[StackPlan]:
+    """Group the trials, numbering the stacks from `first`, so that each worker has one at least."""
+    cores = max(1, torch.get_num_threads() // workers)
+    stacks: list[StackPlan] = []
+    groups = _groups(trials)
+    for group in groups:
+        config = trials[group.numbers[0]].config
+        largest = _capacity(group, config.sweep.max_stack) if config.sweep.stack else 1
+        for numbers in _even_parts(group.numbers, largest, math.ceil(workers / len(groups))):
+            work = len(numbers) * (group.probe.activations + group.probe.parameters)
+            threads = config.threads or (cores if work >= _VALUES_WORTH_THREADS else 1)
+            name = f"stack-{first + len(stacks)}"
+            stacks.append(StackPlan(name=name, points=numbers, threads=threads))
+    return stacks
+
+
+def _groups(trials: Mapping[int, Trial]) -> list[_Group]:
+    groups: dict[Hashable, _Group] = {}
+    with borrowed_torch(threads=1):
+        for number, trial in sorted(trials.items(), key=lambda item: repr(item[1].config.data)):
+            dataset = sources.load(trial.config.data)
+            key = _stack_key(trial, dataset)
+            if key not in groups:
+                device_name(trial.config.trainer)
+                groups[key] = _Group(
+                    [], probe(trial.config, dataset), len(dataset.train), 0, dataset
+                )
+            group = groups[key]
+            group.numbers.append(number)
+            if dataset is not group.first:
+                group.data_values = 2 * sum(rows.x.size for rows in dataset.splits.values())
+                group.first = None
+    for group in groups.values():
+        group.numbers.sort()
+    return sorted(groups.values(), key=lambda group: group.numbers[0])
+
+
+def _stack_key(trial: Trial, dataset: Dataset) -> Hashable:
+    config = trial.config
+    # What `dropout` means to a user's module is unknown, so there it keeps trials apart.
+    free = _PER_TRIAL | ({"model": {"dropout"}} if config.model.factory in SHIPPED else {})
+    shapes = (dataset.train.x.shape, dataset.val.x.shape, dataset.out_features)
+    return config.model_dump_json(exclude=free), shapes, dataset.target.objective  # type: ignore[arg-type]
+
+
+def _capacity(group: _Group, max_stack: int) -> int:
+    if not group.probe.stacks:
+        return 1
+    step = group.probe.activations + group.probe.parameters
+    order = 4 * group.rows
+    held = 4 * step + _COPIES_OF_WEIGHTS * group.probe.parameters + order + group.data_values
+    return max(1, min(max_stack, _STEP_VALUES // step, _STACK_VALUES // held))
+
+
+def _even_parts(numbers: list[int], largest: int, fewest: int) -> Iterator[list[int]]:
+    count = min(len(numbers), max(fewest, math.ceil(len(numbers) / largest)))
+    for part in range(count):
+        yield numbers[part * len(numbers) // count : (part + 1) * len(numbers) // count]

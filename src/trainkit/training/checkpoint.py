@@ -1,0 +1,77 @@
+"""The resume checkpoint: plain tensors and values, read without unpickling any code."""
+
+import io
+import pickle
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import orjson
+import torch
+
+from trainkit.errors import UserError
+from trainkit.files import write_atomically
+from trainkit.training.learner import Learner, Progress
+from trainkit.training.module import TrainingModule
+from trainkit.training.stack import load_snapshot
+
+FORMAT = "trainkit-checkpoint-v1"
+
+
+@dataclass
+class Restored:
+    learners: list[Learner]  # those whose records the checkpoint's writer had not yet closed
+    updater: dict[str, Any] | None = None  # its moments are [trials in training, parameters]
+    callbacks: list[dict[str, Any]] = field(default_factory=list)
+
+
+def save_checkpoint(
+    path: Path, module: TrainingModule, stopped: Sequence[Learner], callbacks: list[dict[str, Any]]
+) -> None:
+    trials = {
+        learner.trial.name: {
+            "progress": orjson.dumps(learner.progress).decode(),
+            "kept": learner.kept,
+        }
+        for learner in (*module.learners, *stopped)
+    }
+    for slot, learner in enumerate(module.learners):
+        trials[learner.trial.name]["current"] = module.stack.snapshot(slot)
+    updater = module.updater.state_dict() if module.learners else None
+    # Through memory, so that a full disk is an OSError rather than one of torch's own.
+    content = io.BytesIO()
+    torch.save(
+        {"format": FORMAT, "trials": trials, "updater": updater, "callbacks": callbacks}, content
+    )
+    path.parent.mkdir(exist_ok=True)
+    write_atomically(path, content.getvalue())
+
+
+def restore(path: Path, learners: Sequence[Learner]) -> Restored:
+    """Bring the learners to where the checkpoint left them, if there is one."""
+    if not path.exists():
+        return Restored(list(learners))
+    try:
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+        if saved["format"] != FORMAT:
+            raise ValueError(f"its format is {saved['format']}")
+        present = [learner for learner in learners if learner.trial.name in saved["trials"]]
+        for learner in present:
+            own = saved["trials"][learner.trial.name]
+            learner.progress, learner.kept = Progress(**orjson.loads(own["progress"])), own["kept"]
+            if learner.is_training:
+                load_snapshot(learner.network, own["current"])
+        return Restored(present, saved["updater"], saved["callbacks"])
+    except (
+        pickle.UnpicklingError,
+        RuntimeError,
+        LookupError,
+        TypeError,
+        ValueError,
+        EOFError,
+    ) as e:
+        raise UserError(
+            f"{path} is damaged, or does not fit this run ({type(e).__name__}). "
+            "Delete it to train its unfinished trials from the start."
+        ) from e

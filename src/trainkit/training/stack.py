@@ -1,0 +1,90 @@
+"""K networks of one shape, run as one."""
+
+import copy
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call, vmap
+
+from trainkit.training.dropout import Streams, TrialDropout
+
+Weights = dict[str, Tensor]
+
+
+class Stack(nn.Module):
+    """Each trial's trainable parameters are one row of `weights`, so one operation updates all."""
+
+    def __init__(self, networks: Sequence[nn.Module]) -> None:
+        super().__init__()
+        first = networks[0]
+        self.shapes = {name: p.shape for name, p in first.named_parameters() if p.requires_grad}
+        self.sizes = [shape.numel() for shape in self.shapes.values()]
+        tensors = [dict(n.named_parameters()) | dict(n.named_buffers()) for n in networks]
+        rows = [
+            torch.cat([own[name].detach().flatten() for name in self.shapes]) for own in tensors
+        ]
+        self.weights = nn.Parameter(torch.stack(rows))  # [trials, parameters]
+
+        # Running statistics and frozen parameters, each [trials, …].
+        self.untrained = [name for name in tensors[0] if name not in self.shapes]
+        for number, name in enumerate(self.untrained):
+            self.register_buffer(f"buffer{number}", torch.stack([own[name] for own in tensors]))
+
+        self.streams = Streams()
+        template = copy.deepcopy(first)
+        for name, layer in first.named_modules(remove_duplicate=False):
+            if type(layer) is nn.Dropout:
+                rates = [network.get_submodule(name).p for network in networks]
+                template.set_submodule(name, TrialDropout(rates, self.streams))  # type: ignore[arg-type]
+        self.tied = len(list(first.parameters())) < len(
+            list(first.named_parameters("", True, False))
+        )
+        # In a tuple, so that its own weights, which are never used, are not this module's.
+        self._template = (template,)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """[trials, rows, …] to [trials, rows, outputs]."""
+        if self._template[0].training != self.training:
+            self._template[0].train(self.training)
+        slots = torch.arange(len(self), device=x.device)
+        if len(self) == 1:
+            return self._one(self._tensors(self.weights.view(-1), 0), slots, x[0]).unsqueeze(0)
+        return vmap(self._one)(self._tensors(self.weights, slice(None)), slots[:, None], x)
+
+    def _one(self, tensors: Weights, slot: Tensor, x: Tensor) -> Tensor:
+        self.streams.slot = slot
+        return functional_call(self._template[0], tensors, x, tie_weights=self.tied)
+
+    def named(self, flat: Tensor) -> Weights:
+        """Views of [..., parameters] under the parameters' own names and shapes."""
+        pieces = zip(self.shapes.items(), flat.split_with_sizes(self.sizes, -1), strict=True)
+        return {name: piece.view(flat.shape[:-1] + shape) for (name, shape), piece in pieces}
+
+    def _tensors(self, flat: Tensor, trials: int | slice) -> Weights:
+        buffers = zip(self.untrained, self._buffers.values(), strict=True)
+        return self.named(flat) | {name: all_[trials] for name, all_ in buffers if all_ is not None}
+
+    def snapshot(self, trial: int) -> Weights:
+        """A copy of one trial's tensors, under the names that its network gives them."""
+        tensors = self._tensors(self.weights.detach()[trial], trial)
+        return {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
+
+    def keep(self, trials: list[int]) -> None:
+        """Drop the other trials, so that those which have stopped cost nothing."""
+        self.weights = nn.Parameter(self.weights.detach()[trials])
+        for name, buffer in list(self.named_buffers()):
+            setattr(self, name, buffer[trials])
+        for layer in self._template[0].modules():
+            if isinstance(layer, TrialDropout):
+                layer.rates = [layer.rates[trial] for trial in trials]
+
+
+def load_snapshot(network: nn.Module, snapshot: Weights) -> None:
+    tensors = dict(network.named_parameters()) | dict(network.named_buffers())
+    with torch.no_grad():
+        for name, tensor in tensors.items():
+            tensor.copy_(snapshot[name])

@@ -1,0 +1,152 @@
+"""From gradients to new weights: clipping, decay, the optimiser and its schedule."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import ReduceLROnPlateau
+
+from trainkit.config.schema import Config
+from trainkit.parts import build
+from trainkit.training.stack import Stack
+
+_FUSED = {f"torch.optim.{name}" for name in ("SGD", "Adam", "AdamW")}
+# These treat each weight alone and step in proportion to the rate, so one can serve a stack.
+_ELEMENTWISE = _FUSED | {
+    f"torch.optim.{name}" for name in ("RMSprop", "Adagrad", "Adamax", "Adadelta", "NAdam", "RAdam")
+}
+# These multiply the rate by a factor that is the same for every trial.
+_PROPORTIONAL = {f"trainkit.training.schedules.{name}" for name in ("constant", "cosine")} | {
+    f"torch.optim.lr_scheduler.{name}LR"
+    for name in ("Step", "MultiStep", "Exponential", "Linear", "Polynomial", "Constant")
+}
+
+
+def updates_stack(config: Config) -> bool:
+    return (
+        config.optim.factory in _ELEMENTWISE
+        and config.schedule.factory in _PROPORTIONAL
+        and not {"maximize", "decoupled_weight_decay", "fused"} & set(config.optim.spec())
+    )
+
+
+class Updater:
+    """One trial under any optimiser and schedule, which see its parameters as they are."""
+
+    def __init__(self, stack: Stack, configs: Sequence[Config], batches: int) -> None:
+        config = configs[0]
+        self.stack = stack
+        self.optimizer = self._optimizer(configs)
+        self.per_step = config.schedule.interval == "step"
+        total = config.trainer.max_epochs * (batches if self.per_step else 1)
+        self.scheduler = build(
+            config.schedule.spec("interval"), optimizer=self.optimizer, total_steps=total
+        )
+        clips = [each.trainer.gradient_clip_val or math.inf for each in configs]
+        self.clips = self._column(clips) if min(clips) < math.inf else None
+        self.clips_norm = config.trainer.gradient_clip_algorithm == "norm"
+        self.norms: list[Tensor] = []  # of this epoch's gradients, each [trials, 1]
+
+    def _column(self, values: Sequence[float]) -> Tensor:
+        return self.stack.weights.new_tensor(values)[:, None]
+
+    def _optimizer(self, configs: Sequence[Config]) -> Optimizer:
+        optim = configs[0].optim
+        self.views = list(self.stack.named(self.stack.weights.detach()[0]).values())
+        unset = ["weight_decay"] if optim.weight_decay is None else []
+        return build(optim.spec(*unset), params=self.views)
+
+    @property
+    def rates(self) -> list[float]:
+        return [float(self.optimizer.param_groups[0]["lr"])]
+
+    def before_step(self) -> None:
+        """Clip each trial's gradient by itself: Lightning's clipping would couple them."""
+        gradients = self.stack.weights.grad
+        assert gradients is not None
+        norms = torch.linalg.vector_norm(gradients, dim=1, keepdim=True)
+        self.norms.append(norms)
+        if self.clips is not None and self.clips_norm:
+            gradients.mul_((self.clips / (norms + 1e-6)).clamp_(max=1))
+        elif self.clips is not None:
+            gradients.clamp_(-self.clips, self.clips)
+        self._hand_over(gradients)
+
+    def _hand_over(self, gradients: Tensor) -> None:
+        for view, gradient in zip(self.views, self.stack.named(gradients[0]).values(), strict=True):
+            view.grad = gradient
+
+    def after_step(self) -> None:
+        if self.per_step and not isinstance(self.scheduler, ReduceLROnPlateau):
+            self.scheduler.step()
+
+    def after_epoch(self, val_loss: float) -> None:
+        self.norms = []
+        if isinstance(self.scheduler, ReduceLROnPlateau):
+            self.scheduler.step(val_loss)
+        elif not self.per_step:
+            self.scheduler.step()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"optimizer": self.optimizer.state_dict(), "schedule": self.scheduler.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.scheduler.load_state_dict(state["schedule"])
+
+    def keep(self, trials: list[int]) -> None:
+        raise NotImplementedError("a trial that trains alone has no neighbours to drop")
+
+
+class StackUpdater(Updater):
+    """A stock optimiser steps all trials at rate 1, from zero; each step is then scaled."""
+
+    def _optimizer(self, configs: Sequence[Config]) -> Optimizer:
+        optim = configs[0].optim
+        self.decoupled = optim.factory == "torch.optim.AdamW"
+        unset = 0.01 if self.decoupled else 0.0  # torch's defaults
+        decays = [unset if c.optim.weight_decay is None else c.optim.weight_decay for c in configs]
+        self.base_rates = [config.optim.lr for config in configs]
+        self.rate_column = self._column(self.base_rates)
+        self.decays = self._column(decays) if any(decays) else None
+        self.direction = torch.zeros_like(self.stack.weights)
+        fused = {"fused": True} if optim.factory in _FUSED else {}
+        spec = optim.spec() | {"lr": 1.0, "weight_decay": 0.0} | fused
+        return build(spec, params=[self.direction])
+
+    @property
+    def rates(self) -> list[float]:
+        [factor] = super().rates
+        return [rate * factor for rate in self.base_rates]
+
+    def _hand_over(self, gradients: Tensor) -> None:
+        weights = self.stack.weights.detach()
+        self.direction.zero_().grad = gradients
+        if self.decays is not None and self.decoupled:
+            factor = self.optimizer.param_groups[0]["lr"]
+            self.direction.addcmul_(self.decays, weights, value=-factor)
+        elif self.decays is not None:
+            gradients.addcmul_(self.decays, weights)
+
+    def after_step(self) -> None:
+        self.stack.weights.detach().addcmul_(self.rate_column, self.direction)
+        super().after_step()
+
+    def keep(self, trials: list[int]) -> None:
+        moments = self.optimizer.state.pop(self.direction, {})
+        self.direction = self.direction[trials]
+        self.optimizer.param_groups[0]["params"] = [self.direction]
+        self.optimizer.state[self.direction] = {
+            name: value[trials] if value.ndim else value for name, value in moments.items()
+        }
+        self.base_rates = [self.base_rates[trial] for trial in trials]
+        self.rate_column = self.rate_column[trials]
+        self.decays = None if self.decays is None else self.decays[trials]
+        self.clips = None if self.clips is None else self.clips[trials]
+
+
+def make_updater(stack: Stack, configs: Sequence[Config], batches: int) -> Updater:
+    return (StackUpdater if updates_stack(configs[0]) else Updater)(stack, configs, batches)

@@ -1,0 +1,73 @@
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from trainkit.cli.main import main
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@dataclass
+class Printed:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a `trainkit` command in this process, which spares importing torch again."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return Printed(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def spawn():
+    """Start `python run.py` as a real process, in a process group of its own."""
+    started = []
+
+    def start(*arguments, program=(str(ROOT / "run.py"),), env=None, **options):
+        process = subprocess.Popen(
+            [sys.executable, *program, *map(str, arguments)],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            env=os.environ | (env or {}),
+            start_new_session=True,
+            **options,
+        )
+        started.append(process)
+        return process
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def run_py(spawn):
+    def run(*arguments, **options):
+        process = spawn(*arguments, **options)
+        out, err = process.communicate(timeout=300)
+        return Printed(process.returncode, out, err)
+
+    return run
