@@ -117,7 +117,7 @@ def _figures(trials: list[Summary], name: str) -> dict[tuple[Any, ...], float]:
 
 
 def _independent(figures: dict[tuple[Any, ...], float]) -> list[float]:
-    """One value for each split, since seeds on a split share its luck. With one split, the seeds."""
+    """One value a split, since seeds on a split share its luck. With one split, the seeds."""
     by_split = defaultdict(list)
     for (_, *split), value in figures.items():
         by_split[tuple(split)].append(value)
@@ -208,9 +208,7 @@ def _warnings(scored: list[list[Summary]]) -> list[str]:
     if not _same_data(everything):
         warnings.append("These runs were scored on different data, so their losses do not compare.")
     elif len(splits) > 1:
-        warnings.append(
-            "These runs were scored on different splits, so part of each gap is the luck of the rows."
-        )
+        warnings.append("These runs were scored on different splits, so part of each gap is luck.")
     if any(trial.scored_on_training_rows for trial in everything):
         warnings.append("Runs scored on their training rows are ranked by fit, not by prediction.")
     if scored and _trouble(scored[0]):

@@ -28,7 +28,11 @@ def _confusion(dataset: Dataset, logits: np.ndarray) -> dict[str, Any]:
     counts = confusion_matrix(logits, dataset.val.y)[: len(labels), : len(labels)]
     mistakes = counts.sum(0) + counts.sum(1) - 2 * counts.diagonal()
     shown = np.sort(np.argsort(-mistakes, kind="stable")[:MOST_CLASSES])
-    return {"labels": [labels[i] for i in shown], "counts": counts[shown][:, shown].tolist()}
+    return {
+        "labels": [labels[i] for i in shown],
+        "counts": counts[shown][:, shown].tolist(),
+        "totals": counts.sum(1)[shown].tolist(),
+    }
 
 
 def _misread(dataset: Dataset, logits: np.ndarray) -> list[dict[str, Any]]:

@@ -32,11 +32,16 @@ def intervals(
     outputs: np.ndarray, y: np.ndarray, target: Target, in_time_order: bool
 ) -> dict[str, Interval]:
     """95% intervals of the headline figures: how far other rows like these could move them."""
-    if target.is_class:
-        return {"accuracy": share_interval(float(np.mean(outputs.argmax(1) == y)), len(y))}
-    misses = np.abs(outputs - y) * target.scale
     found = {}
+    if target.is_class:
+        found["accuracy"] = share_interval(float(np.mean(outputs.argmax(1) == y)), len(y))
+        losses = -log_softmax(outputs.astype(np.float64))[np.arange(len(y)), y]
+        if loss := error_interval(losses, in_time_order):
+            found["loss"] = loss
+        return found
+    misses = np.abs(outputs - y) * target.scale
     if squared := error_interval((misses**2).mean(1), in_time_order):
+        found["loss"] = squared
         found["rmse"] = (math.sqrt(squared[0]), math.sqrt(squared[1]))
     if absolute := error_interval(misses.mean(1), in_time_order):
         found["mae"] = absolute

@@ -107,7 +107,7 @@ def _block_sums(values: np.ndarray) -> np.ndarray:
     centred = values - values.mean()
     power = float(centred @ centred)
     memory = min(max(float(centred[1:] @ centred[:-1]) / power, 0.0), 0.999) if power else 0.0
-    # The block length that best estimates the variance of a first-order autoregression's mean.
-    length = (2 * memory / (1 - memory**2)) ** (2 / 3) * len(values) ** (1 / 3)
+    # Twice Carlstein's length for a first-order autoregression, at which intervals were too narrow.
+    length = 2 * (2 * memory / (1 - memory**2)) ** (2 / 3) * len(values) ** (1 / 3)
     blocks = min(len(values), max(_FEWEST_BLOCKS, int(len(values) / max(length, 1))))
     return np.add.reduceat(values, np.arange(blocks) * len(values) // blocks)

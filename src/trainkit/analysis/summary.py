@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from trainkit.analysis.settings import spell
+from trainkit.analysis.settings import as_text
 from trainkit.analysis.trials import Summary
 from trainkit.files import write_atomically
 from trainkit.text import spreadsheet_safe
@@ -54,4 +54,4 @@ def _sections(trial: Summary, rank: int, home: Path) -> list[dict[str, Any]]:
 
 
 def _cell(value: Any) -> str:
-    return repr(value) if type(value) is float else spreadsheet_safe(spell(value))
+    return repr(value) if type(value) is float else spreadsheet_safe(as_text(value))

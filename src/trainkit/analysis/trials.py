@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from trainkit.analysis.settings import flatten
+from trainkit.config.nested import flatten
 from trainkit.errors import UserError
 from trainkit.records.run import RUN_FILE, Baseline, Figures, RunRecord, Status, Verdict, read_run
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from trainkit.analysis.comparison import Comparison, Estimate, Group
-from trainkit.analysis.settings import spell
+from trainkit.analysis.settings import as_text
 from trainkit.display.terminal import heading, paragraph, say, table
 from trainkit.text import figure
 
@@ -81,7 +81,7 @@ def _shorten_names(columns: list[list[str]]) -> None:
 def _value(group: Group, key: str) -> str:
     if key not in group.settings:
         return "-"
-    text = spell(group.settings[key])
+    text = as_text(group.settings[key])
     return text if len(text) <= _LONGEST_VALUE else "…" + text[1 - _LONGEST_VALUE :]
 
 

@@ -43,7 +43,7 @@ def _show_figures(record: RunRecord) -> None:
             rows.append(
                 [label, *(figure(record.final[k]) if k in record.final else "" for k in keys)]
             )
-        if any(key in record.intervals for key in keys):
+        if name != "loss" and any(key in record.intervals for key in keys):
             rows.append(["  95% interval", *(_span(record.intervals.get(key)) for key in keys)])
     table(rows, "<>")
     if data.objective == "regression":
@@ -65,12 +65,12 @@ def _show_baselines(record: RunRecord) -> None:
     heading(f"Baselines, on the same {rows} rows")
     table([_baseline_row(entry) for entry in (record.baseline, *record.other_baselines)], "<<><><>")
     say(f"\nbeats baseline: {record.verdict.text}")
-    if record.line or not record.verdict.beats and not record.verdict.linear_is_as_good:
+    if record.line:  # the model is the linear one
         return
     if record.verdict.linear_is_as_good:
         paragraph("A linear model is as good: the network does not beat it beyond noise.", "")
     else:
-        paragraph("The network also beats the linear model.", "")
+        paragraph("The network beats the linear model beyond noise.", "")
 
 
 def _baseline_row(entry: Baseline) -> list[str]:

@@ -1,0 +1,1 @@
+"""The checks behind the findings. Each gives a finding, or None for a healthy run."""

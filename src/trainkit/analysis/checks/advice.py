@@ -1,0 +1,27 @@
+"""Wording a finding's suggestion."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from trainkit.analysis.settings import setting
+from trainkit.config.overrides import literal, spell
+from trainkit.records.run import Finding, RunRecord
+
+
+def finding(kind: str, message: str, changes: Mapping[str, Any]) -> Finding:
+    """A finding whose overrides are safe to paste into a shell."""
+    words = (spell(key, literal(key, value).values[0]) for key, value in changes.items())
+    return Finding(kind=kind, message=message, suggestion=shlex.join(words) or None)
+
+
+def scaled_rate(record: RunRecord, factor: float) -> dict[str, float]:
+    rate = setting(record, "optim.lr")
+    return {"optim.lr": float(f"{rate * factor:.2g}")} if isinstance(rate, int | float) else {}
+
+
+def applicable(record: RunRecord, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Those changes that this run's parts have a setting for, and do not have already."""
+    return {
+        key: value for key, value in changes.items() if setting(record, key) not in (None, value)
+    }

@@ -1,0 +1,81 @@
+"""Scores that promise more than they hold: no signal, and an accuracy that flatters."""
+
+from typing import Any
+
+from trainkit.analysis.baselines import rivals
+from trainkit.analysis.checks.advice import applicable, finding, scaled_rate
+from trainkit.analysis.sampling import once_per_dataset
+from trainkit.analysis.settings import setting
+from trainkit.analysis.statistics import share_interval
+from trainkit.analysis.verdict import judge
+from trainkit.data.dataset import Dataset
+from trainkit.records.run import Finding, RunRecord
+from trainkit.text import figure
+
+_FLATTERY = 0.12  # of accuracy over balanced accuracy
+
+
+def no_signal(record: RunRecord, dataset: Dataset, remedy: str | None) -> Finding | None:
+    """`remedy` is the suggestion of another finding that may be the cause of this one."""
+    verdict, baseline = record.verdict, record.baseline
+    if verdict is None or baseline is None or verdict.beats:
+        return None
+    metric, name = ("accuracy", "accuracy") if dataset.target.is_class else ("rmse", "RMSE")
+    message = (
+        f"The model is no better than the {baseline.kind} baseline beyond noise: {name} "
+        f"{figure(record.final[f'val_{metric}'])} against {figure(baseline.figures[metric])} "
+        f"on {len(dataset.val):,} rows. "
+    )
+    changes: dict[str, Any]
+    if not rivals(dataset).best.errors.any():
+        message += "The baseline is right on every one of them, so check the target."
+        changes = {"data.seed": (setting(record, "data.seed") or 0) + 1}
+    elif verdict.within_noise and (verdict.gain or 0) >= 20:
+        message += "The gain may be real, but so few rows cannot show it."
+        changes = {"data.val": 0.4} if 0 < (setting(record, "data.val") or 0) < 0.4 else {}
+    elif _linear_finds_signal(dataset):
+        message += "A linear model does beat it, so there is something to learn."
+        changes = {"model": "linear"}
+    else:
+        message += "Nor is a linear model, so the inputs may hold nothing more to learn."
+        wider = [4 * units for units in _hidden(record)]
+        changes = applicable(record, {"model.hidden": wider}) or scaled_rate(record, 0.3)
+    found = finding("no_signal", message, changes)
+    found.suggestion = remedy or found.suggestion
+    return found
+
+
+def _hidden(record: RunRecord) -> list[int]:
+    hidden = setting(record, "model.hidden") or [4]
+    return hidden if isinstance(hidden, list) else [hidden]
+
+
+@once_per_dataset
+def _linear_finds_signal(dataset: Dataset) -> bool:
+    simple = rivals(dataset)
+    linear = simple.linear.errors
+    return judge(linear, simple.best.errors, linear, bool(dataset.forecasts)).beats
+
+
+def imbalance(record: RunRecord) -> Finding | None:
+    accuracy, balanced = (record.final.get(f"val_{k}") for k in ("accuracy", "balanced_accuracy"))
+    if accuracy is None or balanced is None or accuracy - balanced < _FLATTERY:
+        return None
+    confusion = record.evidence["confusion"]
+    # The class whose share of right answers is most surely below the accuracy.
+    ceiling, label, right, rows = min(
+        (share_interval(counts[i] / rows, rows)[1], label, counts[i], rows)
+        for i, (label, counts, rows) in enumerate(
+            zip(confusion["labels"], confusion["counts"], confusion["totals"], strict=True)
+        )
+        if rows
+    )
+    if ceiling >= accuracy:
+        return None
+    message = (
+        f"Accuracy of {figure(accuracy)} flatters the model: counting each class alike it is "
+        f'{figure(balanced)}, and of the {rows:,} rows of "{label}" it gets {right:,} right.'
+    )
+    weighted = setting(record, "loss.class_weights") == "balanced"
+    changes = scaled_rate(record, 0.3) if weighted else {"loss.class_weights": "balanced"}
+    return finding("imbalance", message, changes)
