@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, model_validator
 from trainkit.data.dataset import Encoder
 from trainkit.data.images.decoding import WHITE
 
-_LUMA = np.float32([0.299, 0.587, 0.114])  # ITU-R BT.601
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
 
 
 class ImageEncoder(Encoder):
@@ -55,8 +55,8 @@ class ImageEncoder(Encoder):
         else:
             x = np.einsum("nchw,c->nhw", pixels, _LUMA).round()[:, None]
         x /= WHITE
-        x -= np.float32(self.means)[:, None, None]
-        x /= np.float32(self.scales)[:, None, None]
+        x -= np.array(self.means, np.float32)[:, None, None]
+        x /= np.array(self.scales, np.float32)[:, None, None]
         return x
 
 

@@ -29,7 +29,7 @@ def list_images(folder: Path) -> Listing:
         raise UserError(f"{folder} {problem}. Name a folder of images.")
     images: list[str] = []
     strays: list[str] = []
-    for place, below, names in os.walk(folder, _refuse_unlistable, followlinks=True):
+    for place, below, names in os.walk(folder, onerror=_refuse_unlistable, followlinks=True):
         here = Path(place)
         below[:] = [name for name in below if _is_visible(name) and not _loops(here / name)]
         prefix = "".join(f"{part}/" for part in here.relative_to(folder).parts)

@@ -118,7 +118,7 @@ def _merge_repeats(
     low, high = np.full(shape, np.nan), np.full(shape, np.nan)
     np.fmin.at(low, step_of_row, values)
     np.fmax.at(high, step_of_row, values)
-    clashes = (low < high).any(axis=1)
+    clashes = np.asarray((low < high).any(axis=1))
     is_repeat = first_rows[step_of_row] != np.arange(len(values))
     if clashes.mean() > _MOST_CLASHES:
         row = int((is_repeat & clashes[step_of_row]).argmax())

@@ -64,8 +64,8 @@ def _repeats(history: History, other: History) -> bool:
         return True
     if not history.timeline or not other.timeline:
         return False
-    times = (each.timeline.times.astype(np.float64) for each in (history, other) if each.timeline)
-    _, here, there = np.intersect1d(*times, assume_unique=True, return_indices=True)
+    ours, theirs = (line.times.astype(np.float64) for line in (history.timeline, other.timeline))
+    _, here, there = np.intersect1d(ours, theirs, assume_unique=True, return_indices=True)
     return len(here) > 1 and np.mean(history.values[here, 0] == other.values[there, 0]) > 0.9
 
 

@@ -68,7 +68,7 @@ class Timeline:
             return last + ahead.astype("m8[us]")
         day = last.astype("M8[D]")
         if self.unit == "weekday":
-            return np.busday_offset(day, ahead) + (last - day)
+            return np.busday_offset(day, ahead.astype(int)) + (last - day)
         months = last.astype("M8[M]") + ahead
         days = (months + 1).astype("M8[D]") - 1
         if not _ends_month(self.times.astype("M8[D]")).all():

@@ -1,0 +1,119 @@
+"""`trainkit predict`, `explain` and `export`. Each imports only what it needs."""
+
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import BinaryIO
+
+from trainkit.data.images.files import is_image
+from trainkit.data.tables.table import counted
+from trainkit.display import terminal
+from trainkit.errors import UserError
+from trainkit.files import replacing
+from trainkit.inference.csv_output import write_csv
+from trainkit.inference.predictor import load
+from trainkit.records.run import RUN_FILE
+
+# The names of what a run or a sweep keeps, none of which is ever a place for output.
+_RECORD_FILES = (
+    "model.json", "model.safetensors", RUN_FILE, "checkpoint.pt", "events.out.tfevents.*",
+    ".hydra/*", "sweep.json", "study.log", "checkpoints/stack-*",
+)  # fmt: skip
+
+
+def predict(
+    run: Path,
+    source: Path,
+    output: Path | None = None,
+    rolling: bool = False,
+    trust_code: bool = False,
+    encoding: str | None = None,
+) -> None:
+    predictor = load(run, trust_code)
+    if output:
+        _check_output(output, "--output", predictor.path, source)
+    try:
+        predictions = predictor.predictions(source, rolling, encoding=encoding)
+    except UserError as error:  # the readers advise in the words of training's settings
+        raise UserError(str(error).replace("data.encoding=", "--encoding ")) from error
+    frame = predictions.frame
+    with redirect_stdout(sys.stderr):
+        for note in predictions.notes:
+            terminal.paragraph(note, indent="")
+        for caution in predictions.cautions:
+            terminal.paragraph(f"Warning: {caution}", indent="")
+    if output:
+        with _writing(output) as file:
+            write_csv(frame, file)
+        terminal.say(f"Wrote {counted(len(frame), 'row')} to {output}")
+    elif sys.stdout.isatty():
+        write_csv(frame, content := io.BytesIO())
+        terminal.say(content.getvalue().decode().removesuffix("\n"))
+    else:
+        write_csv(frame, content := io.BytesIO())
+        sys.stdout.buffer.write(content.getbuffer())
+        sys.stdout.flush()
+
+
+def explain(
+    run: Path, unit: int | None = None, row: int | None = None, trust_code: bool = False
+) -> None:
+    from trainkit.display.explanation import show_explanation
+    from trainkit.inference import explanation
+    from trainkit.records.replay import recorded_dataset
+
+    predictor = load(run, trust_code)
+    if not predictor.path.with_name(RUN_FILE).is_file():
+        raise UserError(
+            f"{predictor.path} has no {RUN_FILE} beside it, and explaining needs the rows that it "
+            "records. Name the run's folder."
+        )
+    dataset = recorded_dataset(predictor.path.parent, trust_code)
+    show_explanation(explanation.explain(predictor, dataset, unit, row or 0))
+
+
+def export(run: Path, onnx: Path, trust_code: bool = False) -> None:
+    from trainkit.inference.onnx_export import instructions, to_onnx
+
+    predictor = load(run, trust_code)
+    _check_output(onnx, "--onnx", predictor.path)
+    content, difference = to_onnx(predictor)
+    with _writing(onnx) as file:
+        file.write(content)
+    terminal.say(f"Wrote {onnx}")
+    terminal.paragraph(f"Under onnxruntime it is within {difference:.1e} of PyTorch.")
+    for instruction in instructions(predictor):
+        terminal.paragraph(instruction)
+
+
+def _check_output(output: Path, flag: str, model: Path, source: Path | None = None) -> None:
+    if output.is_dir():
+        raise UserError(f"{output} is a folder. Name a file with {flag}.")
+    place = output.resolve()
+    is_record = any(map(place.match, _RECORD_FILES)) or (
+        place.name == "summary.csv" and place.with_name("sweep.json").exists()
+    )
+    is_input = place.exists() and any(
+        given and given.exists() and place.samefile(given) for given in (model, source)
+    )
+    if source and is_image(place.name) and place.is_relative_to(source.resolve()):
+        is_input = True
+    if is_input or is_record:
+        what = "is this command's input" if is_input else "is the place of a run's own file"
+        raise UserError(f"{output} {what}. Name another file with {flag}.")
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[BinaryIO]:
+    try:
+        if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
+            with path.open("wb") as file:
+                yield file
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path.resolve()) as scratch, scratch.open("wb") as file:
+            yield file
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror or error}.") from error

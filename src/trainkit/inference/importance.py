@@ -1,0 +1,56 @@
+"""Permutation importance: how much worse a network does when an input is shuffled among rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from trainkit.data.dataset import Rows, Target
+from trainkit.network import outputs_of
+
+REPEATS = 5
+_MOST_ROWS = 2_000
+_FEWEST_ROWS = 200
+_VALUES_IN_ALL = 2**26  # over all shuffles, which bounds the time on wide inputs
+
+
+@dataclass(frozen=True)
+class Importance:
+    measure: str
+    error: float  # with nothing shuffled
+    rows: int
+    rises: list[tuple[str, float, float]]  # name, mean rise in error, its spread; largest first
+
+
+def permutation_importance(
+    network: nn.Module, rows: Rows, target: Target, groups: dict[str, tuple[Any, ...]]
+) -> Importance:
+    """Each of `groups` indexes part of one row of `rows.x`, and that part moves as a whole."""
+    generator = np.random.default_rng(0)
+    affordable = _VALUES_IN_ALL // (REPEATS * len(groups) * rows.x[0].size)
+    count = min(len(rows), _MOST_ROWS, max(affordable, _FEWEST_ROWS))
+    sample = np.sort(generator.choice(len(rows), count, replace=False))
+    x, y = rows.x[sample], rows.y[sample]
+    error = _error(outputs_of(network, x), y, target)
+    orders = [generator.permutation(count) for _ in range(REPEATS)]
+
+    rises = []
+    for name, part in groups.items():
+        place = (slice(None), *part)
+        original = x[place].copy()
+        errors = []
+        for order in orders:
+            x[place] = original[order]
+            errors.append(_error(outputs_of(network, x), y, target))
+        x[place] = original
+        rises.append((name, float(np.mean(errors)) - error, float(np.std(errors, ddof=1))))
+    rises.sort(key=lambda rise: -rise[1])
+    return Importance("cross-entropy" if target.is_class else "RMSE", error, count, rises)
+
+
+def _error(outputs: np.ndarray, y: np.ndarray, target: Target) -> float:
+    outputs = outputs.astype(np.float64)
+    if target.is_class:
+        return float(np.mean(np.logaddexp.reduce(outputs, axis=1) - outputs[np.arange(len(y)), y]))
+    return float(np.sqrt(np.mean((outputs - y) ** 2)) * target.scale)

@@ -1,0 +1,92 @@
+"""A network as ONNX, checked against onnxruntime."""
+
+import copy
+import logging
+import warnings
+
+import numpy as np
+import orjson
+import torch
+from torch import nn
+
+from trainkit.data.tables.table import listed
+from trainkit.errors import UserError, import_extra
+from trainkit.inference.predictor import Predictor
+from trainkit.network import outputs_of
+
+TOLERANCE = 1e-4  # of the largest output, or of 1 if that is more
+METADATA_KEY = "trainkit.preprocessing"
+_PREPARATION = {
+    "table": "{names}; each number as (value - mean) / scale, each category as 0 or 1",
+    "images": "channels ({names}), rows, columns; each pixel as (value / 255 - mean) / scale",
+    "series": "steps, oldest first, of {names}; each as (value - mean) / scale",
+    "tensors": "rows as your Dataset gives them",
+}
+
+
+def to_onnx(predictor: Predictor) -> tuple[bytes, float]:
+    """The file's content, and the most that its outputs differ from PyTorch's on random rows."""
+    runtime, *_ = (import_extra(name, "onnx") for name in ("onnxruntime", "onnx", "onnxscript"))
+    network = copy.deepcopy(predictor.network).float().eval()
+    x = np.random.default_rng(0).standard_normal((7, *predictor.input_shape), np.float32)
+    program = _traced(network, torch.tensor(x[:2]))
+    preprocessing = {**predictor.encoder.model_dump(), "target": predictor.target.model_dump()}
+    program.model.metadata_props[METADATA_KEY] = orjson.dumps(preprocessing).decode()
+    program.model.doc_string = "\n".join(instructions(predictor))
+    # The exporter labels each node with a stack trace, which holds this machine's paths.
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()
+    content = program.model_proto.SerializeToString()
+
+    session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    expected = outputs_of(network, x)
+    difference = max(
+        float(np.abs(session.run(None, {"input": x[:rows]})[0] - expected[:rows]).max())
+        for rows in (1, len(x))
+    )
+    if not difference <= TOLERANCE * max(1.0, np.abs(expected).max()):
+        raise UserError(
+            f"Under onnxruntime, this network's outputs differ from PyTorch's by {difference:.2g}, "
+            "so nothing was written. Check its forward method for steps that depend on the data."
+        )
+    return content, difference
+
+
+def instructions(predictor: Predictor) -> list[str]:
+    """How to prepare the inputs and read the outputs, which the file leaves to its user."""
+    target, kind = predictor.target, predictor.encoder.kind
+    shape = ", ".join(map(str, predictor.input_shape))
+    names = listed(predictor.encoder.feature_names)
+    meaning = f"{target.name} = output × {target.scale!r} + {target.mean!r}"
+    if target.is_class:
+        meaning = f"scores, which softmax makes probabilities, for {listed(target.labels)}"
+    return [
+        f'"input" is float32 [batch, {shape}]: {_PREPARATION[kind].format(names=names)}.',
+        f'"output" is [batch, {predictor.out_features}]: {meaning}.',
+        f'All names, means and scales are in the metadata, as JSON under "{METADATA_KEY}".',
+    ]
+
+
+def _traced(network: nn.Module, example: torch.Tensor) -> "torch.onnx.ONNXProgram":
+    # The exporter talks of its own internals, and of packages that we do not need.
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                network,
+                (example,),
+                input_names=["input"],
+                output_names=["output"],
+                dynamic_shapes=({0: torch.export.Dim("batch")},),
+                dynamo=True,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).partition("\n")[0]
+        raise UserError(f"PyTorch cannot write this network as ONNX: {cause}") from error
+    finally:
+        logger.setLevel(level)
+    assert program is not None
+    return program
