@@ -32,7 +32,7 @@ RANDOM_LABEL_RUNS = 20
 
 def measure(name: str, overrides: list[str], runs: int, home: Path) -> None:
     # sweep.details makes a sweep look inside each network, as a single run does.
-    pairs = ",".join(f"{{seed:{n},data:{{seed:{n}}}}}" for n in range(runs))
+    pairs = ",".join(f"{{seed:{n},data.seed:{n}}}" for n in range(runs))
     grids = f"sweep.grids=[{pairs}]"
     sweep = trainkit.sweep(*overrides, grids, "sweep.details=true", out=home / name, quiet=True)
     records = [run.record for run in sweep.runs]

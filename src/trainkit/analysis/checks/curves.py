@@ -13,14 +13,17 @@ from trainkit.data.dataset import Dataset
 from trainkit.records.run import Finding, RunRecord
 from trainkit.text import figure
 
+_FEW_ROWS_RULE = 2.5  # the noise in a mean loss when four or five rows carry all of it
+
 
 @dataclass(frozen=True)
 class Curves:
-    """A value for each epoch."""
+    """The losses and the rate by epoch, and what to measure them against."""
 
     train: np.ndarray
     val: np.ndarray
     rates: np.ndarray
+    rows: int
     naive: float
     """The loss of knowing nothing. A change that is small beside it does not matter."""
 
@@ -30,7 +33,15 @@ class Curves:
             np.array([row.get(name) for row in record.history], dtype=float)
             for name in ("loss", "val_loss", "lr")
         )
-        return cls(train, val, rates, _naive_loss(dataset))
+        return cls(train, val, rates, len(dataset.train), _naive_loss(dataset))
+
+    def after_spending(self, share: float) -> int:
+        """The epoch, from 0 and never the last, by which this share of the rate had been spent.
+
+        A decaying schedule flattens any curve, so epochs would be the wrong clock.
+        """
+        spent = np.cumsum(np.nan_to_num(self.rates) + 1e-300)
+        return min(int(np.searchsorted(spent, share * spent[-1])), len(spent) - 2)
 
 
 @once_per_dataset
@@ -61,38 +72,55 @@ def unstable(record: RunRecord, curves: Curves) -> Finding | None:
 
 
 def slow(record: RunRecord, curves: Curves) -> Finding | None:
-    val, epochs = curves.val, len(curves.val)
-    if epochs < 2 or record.status == "pruned":
+    if record.status == "pruned" or not len(curves.val):
         return None
-    # Time is counted in learning rate spent, since a decaying schedule flattens any curve.
-    spent = np.cumsum(np.nan_to_num(curves.rates) + 1e-300)
-    half, late = np.minimum(np.searchsorted(spent, spent[-1] * np.array([0.5, 0.8])), epochs - 2)
+    if len(curves.val) == 1:
+        return _cut_short(record, curves)
+    return _rate_too_low(record, curves) or _still_improving(record, curves)
 
-    moves, tolerance = np.diff(val), 1e-6 * val[0]
-    steady = max(np.mean(moves <= tolerance), np.mean(moves >= -tolerance)) >= 0.9
-    keeps_pace = abs(val[-1] - val[half]) >= 0.25 * abs(val[half] - val[0]) - tolerance
-    barely_moved = curves.train[-1] > 0.8 * max(curves.train[0], curves.naive)
-    if epochs >= 5 and steady and keeps_pace and barely_moved:
-        message = (
-            f"The training loss only crept from {figure(curves.train[0])} to "
-            f"{figure(curves.train[-1])} in {epochs:,} epochs. The learning rate is too low."
-        )
-        factor = 100 if curves.train[-1] > 0.98 * curves.train[0] else 10
-        return finding("slow", message, scaled_rate(record, factor))
 
+def _rate_too_low(record: RunRecord, curves: Curves) -> Finding | None:
+    """The loss has hardly moved, and not for want of a slope: it keeps its direction and pace."""
+    train, val, half = curves.train, curves.val, curves.after_spending(0.5)
+    moves, rounding = np.diff(val), 1e-6 * val[0]
+    steady = max(np.mean(moves <= rounding), np.mean(moves >= -rounding)) >= 0.9
+    keeps_pace = abs(val[-1] - val[half]) >= 0.25 * abs(val[half] - val[0]) - rounding
+    barely_moved = 0.8 * max(train[0], curves.naive) < train[-1] < 1.1 * train[0]
+    if not (len(val) >= 5 and steady and keeps_pace and barely_moved):
+        return None
+    message = (
+        f"The training loss only crept from {figure(train[0])} to {figure(train[-1])} in "
+        f"{len(val):,} epochs. The learning rate is too low."
+    )
+    return finding("slow", message, scaled_rate(record, 100 if train[-1] > 0.98 * train[0] else 10))
+
+
+def _still_improving(record: RunRecord, curves: Curves) -> Finding | None:
+    val, epochs, late = curves.val, len(curves.val), curves.after_spending(0.8)
     before = val[: late + 1].min()
-    fall = before - val[-1]
     ran_out = epochs >= (setting(record, "trainer.max_epochs") or epochs)
-    falling = np.mean(moves[late:] < 0) >= 0.7
-    if not (ran_out and falling and fall > 0.02 * curves.naive and fall > 0.03 * before):
+    falling = np.mean(np.diff(val[late:]) < 0) >= 0.7
+    if not (ran_out and falling and before - val[-1] > max(0.02 * curves.naive, 0.03 * before)):
         return None
     message = (
         f"The validation loss was still falling when training ended: from {figure(val[late])} at "
         f"epoch {late + 1:,} to {figure(val[-1])} at epoch {epochs:,}."
     )
     # With epochs to spare already, larger steps are the cheaper remedy.
-    longer = {"trainer.max_epochs": max(3 * epochs, 20)}
-    return finding("slow", message, (epochs >= 100 and scaled_rate(record, 3)) or longer)
+    faster = scaled_rate(record, 3) if epochs >= 100 else {}
+    return finding("slow", message, faster or {"trainer.max_epochs": max(3 * epochs, 20)})
+
+
+def _cut_short(record: RunRecord, curves: Curves) -> Finding | None:
+    """One epoch makes no curve, but its mean loss can be set against the loss at its end."""
+    during, after = curves.train[0], record.final.get("loss")
+    if after is None or during - after < 0.05 * curves.naive:
+        return None
+    message = (
+        f"The training loss was still falling: {figure(during)} on average over the only epoch, "
+        f"and {figure(after)} at its end."
+    )
+    return finding("slow", message, {"trainer.max_epochs": 20})
 
 
 def overfit(record: RunRecord, curves: Curves) -> Finding | None:
@@ -103,11 +131,15 @@ def overfit(record: RunRecord, curves: Curves) -> Finding | None:
     train_end = median(curves.train[-3:].tolist())
     if not (train_end < curves.train[turn] and train_end < end and end > 1.1 * best):
         return None
-    # One or two confident mistakes on a small split can double its loss: that is noise.
-    if interval := record.intervals.get("val_loss"):
-        noise = (interval[1] / interval[0]) ** 0.5 if interval[0] > 0 else 1.0
-        if end < noise * best:
+    low, high = record.intervals.get("val_loss", (1.0, 1.0))
+    noise = math.sqrt(high / low) if low else 1.0  # the factor by which other rows could move it
+    if noise > _FEW_ROWS_RULE:
+        # A confident mistake or two make the whole rise. That is luck, unless the network is so
+        # large that memorising is to be expected.
+        if record.parameter_count - record.frozen_count < 10 * curves.rows:
             return None
+    elif end < noise * best:
+        return None
     # A rise after the kept epoch harms nothing, so only a steep one is worth a word.
     protected = record.chosen_on_validation
     if end - best < (0.5 if protected else 0.05) * curves.naive:

@@ -4,7 +4,8 @@ from trainkit.analysis.checks.advice import applicable, finding, scaled_rate
 from trainkit.analysis.settings import setting
 from trainkit.records.run import Finding, RunRecord
 
-_LAYER_RATIO = 1000
+_LAYER_RATIO, _LAYER_RATIO_IF_STALLED = 100, 20
+_SATURATING_WEIGHT = 1.5
 _HUGE_NORM = 1000
 _DEAD_SHARE = 0.6
 
@@ -44,12 +45,16 @@ def _dead_units(record: RunRecord) -> Finding | None:
 
 def _vanishing(record: RunRecord) -> Finding | None:
     layers = [row for row in record.evidence.get("layers", []) if row["grad_rms"] is not None]
-    if len(layers) < 2 or not layers[0]["grad_rms"] * _LAYER_RATIO < layers[-1]["grad_rms"]:
+    ratio = _LAYER_RATIO if record.beats_baseline else _LAYER_RATIO_IF_STALLED
+    if len(layers) < 2 or not layers[0]["grad_rms"] * ratio < layers[-1]["grad_rms"]:
         return None
     first, last = layers[0], layers[-1]
     message = (
         f"Gradients vanish on their way back: their size is {last['grad_rms']:.2g} at "
         f'"{last["name"]}" but {first["grad_rms"]:.2g} at "{first["name"]}".'
     )
+    if any((layer["weight_rms"] or 0) > _SATURATING_WEIGHT for layer in layers):
+        message += " Large weights have saturated the units, as steps that are too large do."
+        return finding("gradients", message, scaled_rate(record, 0.1))
     changes = applicable(record, {"model.init": "kaiming", "model.norm": "layer"})
     return finding("gradients", message, changes or scaled_rate(record, 0.1))

@@ -1,0 +1,94 @@
+"""Each fault is brought about by real training, and the suggested override is then tried."""
+
+import shlex
+
+import numpy as np
+import pytest
+
+import trainkit
+
+
+@pytest.fixture
+def train(tmp_path_factory):
+    def run(*overrides):
+        return trainkit.train(*overrides, out=tmp_path_factory.mktemp("run"), quiet=True).record
+
+    return run
+
+
+def table(folder, x, y):
+    header = ",".join([*(f"x{n}" for n in range(x.shape[1])), "y"])
+    np.savetxt(folder / "t.csv", np.column_stack([x, y]), "%g", ",", header=header, comments="")
+    return ["task=table", f"data.path={folder / 't.csv'}", "data.target=y"]
+
+
+def check_found_and_cured(train, overrides, kind, words):
+    found = {finding.kind: finding for finding in train(*overrides).findings}
+    assert words in found[kind].message
+    again = train(*overrides, *shlex.split(found[kind].suggestion))
+    assert not [f for f in again.findings if f.kind == kind and words in f.message]
+
+
+IRIS = ["task=iris", "trainer.max_epochs=25"]
+FAULTS = {
+    "blows up": (["task=line", "optim.lr=3"], "diverged", "too high"),
+    "bounces": ([*IRIS, "optim=sgd", "optim.lr=10"], "diverged", "does not settle"),
+    "creeps": ([*IRIS, "optim.lr=1e-5"], "slow", "too low"),
+    "stops early": (["task=line", "trainer.max_epochs=5"], "slow", "still falling"),
+    "one epoch": (["task=iris", "trainer.max_epochs=1"], "slow", "only epoch"),
+    "dies": ([*IRIS, "model.activation=relu", "optim.lr=2"], "gradients", "dead"),
+    "vanishes": ([*IRIS, "optim=sgd", f"model.hidden={[8] * 20}"], "gradients", "vanish"),
+}
+
+
+@pytest.mark.parametrize(("overrides", "kind", "words"), FAULTS.values(), ids=FAULTS)
+def test_faults_in_training(train, overrides, kind, words):
+    check_found_and_cured(train, overrides, kind, words)
+
+
+def test_overfitting_names_the_turn(train, tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 10))
+    overrides = table(tmp_path, x, x[:, 0] + rng.normal(size=200) > 0)
+    record = train(*overrides, "early_stopping.patience=null", "trainer.max_epochs=50")
+    found = next(finding for finding in record.findings if finding.kind == "overfit")
+    turn = min(record.history, key=lambda row: row["val_loss"])["epoch"]
+    assert f"turned at epoch {turn}," in found.message
+    assert found.suggestion == "early_stopping.patience=20"
+
+
+def test_imbalance(train, tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 3))
+    overrides = table(tmp_path, x, x[:, 0] + rng.normal(size=2000) > 2.2)
+    check_found_and_cured(train, [*overrides, "trainer.max_epochs=4"], "imbalance", '"1"')
+
+
+def test_a_leak(train, tmp_path):
+    x = np.random.default_rng(0).integers(100, size=(200, 4))
+    overrides = [*table(tmp_path, x, x[:, 1] + x[:, 3]), "trainer.max_epochs=2"]
+    check_found_and_cured(train, overrides, "leak", '"x1" and "x3"')
+
+
+def test_validating_on_the_training_file(train, tmp_path):
+    x = np.random.default_rng(0).normal(size=(100, 4))
+    overrides = [*table(tmp_path, x[:, :3], x[:, 3]), f"data.val_path={tmp_path / 't.csv'}"]
+    check_found_and_cured(train, [*overrides, "trainer.max_epochs=2"], "duplicates", "100 of")
+
+
+def test_exploding_gradients(make_dataset, assessed):
+    x = np.linspace(-1, 1, 50)
+    history = [
+        {"epoch": epoch, "lr": 0.1, "loss": 0.01, "val_loss": 0.01, "grad_norm": norm}
+        for epoch, norm in enumerate([1.0, 2.0, 5e4, 3.0], 1)
+    ]
+    [found] = assessed(make_dataset(x[:, None], x, kind="own"), x, history=history).findings
+    assert (found.kind, found.suggestion) == ("gradients", "trainer.gradient_clip_val=1.0")
+    assert "epoch 3" in found.message
+
+
+@pytest.mark.parametrize("task", ["fit", "slope", "line", "iris"])
+def test_healthy_runs_stay_quiet(train, task):
+    record = train(f"task={task}")
+    assert record.beats_baseline
+    assert record.findings == []
