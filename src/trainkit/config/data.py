@@ -80,6 +80,14 @@ class DataConfig(Section):
 
     image_size: Annotated[int, Field(ge=4, le=1024)] | None = None
     """Side that images are scaled to. By default small grey images keep their size."""
+    augment: Annotated[int, Field(ge=0, le=100)] = 0
+    """Altered views of each training image to add: turned, zoomed, shifted and relit."""
+    backbone: Location | None = None
+    """A pretrained network that turns images into features: a Hugging Face name, or a folder."""
+    revision: Text | None = None
+    """The backbone's commit, tag or branch on the hub."""
+    unfreeze: Annotated[int, Field(ge=0)] = 0
+    """How many of the backbone's last blocks train with the head."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -97,6 +105,8 @@ class DataConfig(Section):
             raise ValueError("data.time and data.group both decide the split. Keep one.")
         if self.decimal not in (None, ".", ","):
             raise ValueError('data.decimal must be "." or ",".')
+        if (self.backbone or self.augment) and self.source not in ("images", "digits"):
+            raise ValueError("data.backbone and data.augment are for images. Leave them unset.")
         return self
 
 

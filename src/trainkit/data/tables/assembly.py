@@ -25,7 +25,7 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
         classes=column.values if column.target.is_class else None,
         groups=parsed.groups,
         times=parsed.times,
-        class_name=column.target.name,
+        class_name=column.target.name if parsed.has_header else "class",
     )
     target = column.scaled_on(split.train, config)
     encoder, values, category_counts = _fit_encoder(parsed, split.train, config)

@@ -10,11 +10,12 @@ import polars as pl
 from trainkit.config.data import DataConfig
 from trainkit.data.tables.dates import looks_like_dates, parse_dates
 from trainkit.data.tables.labels import BOOLEANS, Labels, as_text, is_plain, parse_labels
-from trainkit.data.tables.numbers import count_numbers, parse_numbers
-from trainkit.data.tables.table import Table, shortened, spread
+from trainkit.data.tables.numbers import NO_NUMBER, is_number, parse_numbers
+from trainkit.data.tables.table import Table, sample_of, shortened, spread
 
 SECONDS_PER_DAY = 86_400
 
+_PADDED = re.compile(r"0\d\d+")
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])id|^(index|idx|row|no\.?|nr\.?|#|unnamed: \d+))$|[a-z](Id|ID)$"
 )
@@ -69,14 +70,18 @@ def is_numeric(cells: pl.Series) -> bool:
     if cells.dtype != pl.String:
         return cells.dtype.is_numeric()
     sample = spread(cells)
-    numbers, others = count_numbers(sample)
-    if not numbers and others.is_empty():  # a sparse column can hide from the sample
-        sample = cells.unique(maintain_order=True).drop_nulls()
-        numbers, others = count_numbers(sample)
-    if len(others) <= numbers / 9 or len(others) <= min(2, numbers / 2):
+    if len(sample) and not sample.cast(pl.Float64, strict=False).null_count():
+        return True
+    filled = {cell: n for cell, n in sample_of(sample).items() if cell.lower() not in NO_NUMBER}
+    if not filled:  # a sparse column can hide from the sample
+        distinct = sample_of(cells.unique(maintain_order=True))
+        filled = {cell: n for cell, n in distinct.items() if cell.lower() not in NO_NUMBER}
+    words = [count for cell, count in filled.items() if not is_number(cell)]
+    numbers = sum(filled.values()) - sum(words)
+    if sum(words) <= max(numbers / 9, min(2, numbers / 2)):
         return numbers > 0
     # One or two words among many different numbers, such as "unknown" or "<0.1".
-    return others.n_unique() <= 2 and sample.n_unique() > 12
+    return len(words) <= 2 and len(filled) > 12
 
 
 def number_column(table: Table, name: str, config: DataConfig, booleans: bool = False) -> Column:
@@ -96,8 +101,8 @@ def date_column(table: Table, name: str, config: DataConfig) -> Column:
 
 def _text_column(table: Table, name: str) -> Column:
     cells = as_text(table, name)
-    sample = spread(cells)
-    if 2 * sample.n_unique() > len(sample):  # the sample spares most columns the full count
+    sample = sample_of(cells)
+    if 2 * len(sample) > sample.total():  # the sample spares most columns the full count
         filled = cells.drop_nulls()
         distinct = filled.n_unique()
         if (distinct > 20 and 2 * distinct > len(filled)) or distinct == len(cells) > 4:
@@ -106,7 +111,7 @@ def _text_column(table: Table, name: str) -> Column:
     truth = [BOOLEANS.get(spelling.lower()) for spelling in labels.spellings]
     if truth and None not in truth:
         return Column(name, "boolean", np.array([*truth, np.nan])[labels.codes])
-    holds_numbers = sample.cast(pl.Float64, strict=False).is_finite().any()
+    holds_numbers = any(map(is_number, sample))
     return Column(name, "category", labels, reason="numbers mixed with text" * holds_numbers)
 
 
@@ -116,8 +121,8 @@ def _as_identifier(table: Table, column: Column, rows_read: int) -> Column | Non
     if (values[:100] % 1 > 0).any():
         return None
     cells = table.column(name)
-    is_padded = cells.dtype == pl.String and spread(cells).str.contains(r"^\s*0\d\d+\s*$").any()
-    is_unnamed = table.header is not None and not table.header[table.names.index(name)].strip()
+    is_padded = cells.dtype == pl.String and any(map(_PADDED.fullmatch, sample_of(cells)))
+    is_unnamed = table.header is not None and name.isdecimal() and name not in table.header
     is_named_id = bool(_ID_NAME.search(name))
     low, span = values.min(), np.ptp(values)  # NaN if any is blank
     # Rows without a target have gone by now, and left gaps in the numbering.

@@ -8,9 +8,10 @@ import polars as pl
 
 from trainkit.data.tables.labels import as_text
 from trainkit.data.tables.numbers import NO_NUMBER
-from trainkit.data.tables.table import Table, spread
+from trainkit.data.tables.table import Table, sample_of
 from trainkit.errors import UserError
 
+_NO_DATE = NO_NUMBER | {"nat"}
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
 _TIME = r"(?:[T ]\s*\d{1,2}:\d\d.*)?"
 _CLOCKS = (
@@ -29,7 +30,7 @@ _SHAPES: dict[str, tuple[str, ...]] = {
     **{rf"\d{{4}}{s}(?:0[1-9]|1[0-2])": (f"%Y{s}%m",) for s in "-/"},
     **{rf"\d\d?{s}\d\d?{s}\d{{4}}": (f"%d{s}%m{s}%Y", f"%m{s}%d{s}%Y") for s in "-/"},
     r"\d\d?\.\d\d?\.\d{4}": ("%d.%m.%Y",),
-    r"\d\d?/\d{4}": ("%m/%Y",),
+    r"(?:0?[1-9]|1[0-2])/\d{4}": ("%m/%Y",),
     **{rf"\d\d?{s}{_MONTH}{s}\d{{4}}": (f"%d{s}%B{s}%Y",) for s in "- "},
     **{rf"{_MONTH} \d\d?{s} \d{{4}}": (f"%B %d{s} %Y",) for s in (",", "")},
     **{rf"{_MONTH}{s}\d{{4}}": (f"%B{s}%Y",) for s in "- "},
@@ -53,11 +54,14 @@ def looks_like_dates(cells: pl.Series, date_format: str | None = None) -> bool:
     """Whether nearly all of a column's filled cells have the shape of a date."""
     if cells.dtype != pl.String:
         return cells.dtype in (pl.Date, pl.Datetime)
-    sample = _filled(spread(cells)).drop_nulls()
-    shaped = sample.str.contains(_ANY_DATE)
-    if date_format:
-        shaped |= _in_format(sample, date_format).is_not_null()
-    return len(sample) > 0 and shaped.sum() >= min(0.9 * len(sample), max(len(sample) - 1, 2))
+    sample = {cell: n for cell, n in sample_of(cells).items() if cell.lower() not in _NO_DATE}
+    others = [cell for cell in sample if not re.match(_ANY_DATE, cell)]
+    if date_format and others:
+        texts = pl.Series(others)
+        others = texts.filter(_in_format(texts, date_format).is_null()).to_list()
+    faults = sum(sample[cell] for cell in others)
+    dates = sum(sample.values()) - faults
+    return dates > 0 and faults <= max(dates / 9, min(1, dates / 2))
 
 
 def parse_dates(
@@ -107,7 +111,7 @@ def parse_dates(
 
 def _filled(cells: pl.Series) -> pl.Series:
     cells = cells.str.strip_chars()
-    return cells.set(cells.str.to_lowercase().is_in([*NO_NUMBER, "nat"]).fill_null(False), None)
+    return cells.set(cells.str.to_lowercase().is_in(list(_NO_DATE)).fill_null(False), None)
 
 
 def _in_format(cells: pl.Series, date_format: str) -> pl.Series:
@@ -118,6 +122,8 @@ def _in_format(cells: pl.Series, date_format: str) -> pl.Series:
         cells = cells.set(~cells.str.contains(r"\d{4}").fill_null(False), None)
     if not has_clock:
         cells = cells.str.replace(r"(\d)T(\d)", "${1} ${2}").str.replace(" UTC$", "")
+    if not has_clock and not re.search("%-?[dejFDx]", date_format):  # a month starts on its first
+        cells, date_format = "1 " + cells, f"%d {date_format}"
     for clock in [""] if has_clock else _CLOCKS:
         left = cells.set(times.is_not_null(), None)
         if not left.count():

@@ -56,9 +56,9 @@ class _Text:
         lines = self.lines()
         if separator == " ":
             lines = (f"{line.strip()}\n" for line in lines)
-        elif b'" ' in self.content:
+        elif b'"' in self.content:
             padding = re.compile(f'" +(?={re.escape(separator)}|$)')
-            lines = (padding.sub('"', line) for line in lines)
+            lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         line = 1
         try:

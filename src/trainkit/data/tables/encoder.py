@@ -15,7 +15,7 @@ from trainkit.data.tables.threads import each
 from trainkit.errors import UserError, did_you_mean
 
 MAX_VALUES = 1_000_000_000  # rows × features: 4 GB
-_ROWS_PER_BLOCK = 8192  # so that the block being written stays in the processor's cache
+_ROWS_PER_BLOCK = 16_384  # so that the block being written stays in the processor's cache
 
 AnyInput = Annotated[NumberInput | CategoryInput, Field(discriminator="kind")]
 
@@ -89,9 +89,11 @@ class TableEncoder(Encoder):
         parts = list(zip(self.inputs, values, self.spans.values(), strict=True))
 
         def write(start: int) -> None:
-            block = slice(start, start + _ROWS_PER_BLOCK)
+            block = rows[start : start + _ROWS_PER_BLOCK]
+            by_column = np.zeros((len(block), x.shape[1]), dtype=np.float32, order="F")
             for used, column, span in parts:
-                used.write(column[rows[block]], x[block, span])
+                used.write(column.take(block), by_column[:, span])
+            x[start : start + len(block)] = by_column
 
         each(write, range(0, len(rows), _ROWS_PER_BLOCK), len(rows))
         return x
@@ -105,7 +107,7 @@ class TableEncoder(Encoder):
         if not self.has_header and not names.keys() >= set(needed):
             return self._by_position(table, needed)
         if absent := [column for column in needed if column not in names]:
-            others = [name for name in table.names if name not in set(names.values())]
+            others = sorted(set(table.names) - set(names.values()))
             hint = did_you_mean(absent[0], others) if others else ""
             raise UserError(
                 f"{table.source} has no column {quoted(absent[0])}, which the model needs. "

@@ -43,7 +43,7 @@ class NumberInput(Input):
     high: float
     convention: str | None = None
     """The training file's decimal mark or date format, for cells that leave it open."""
-    cycles: list[Cycle] = []
+    cycles: list[Cycle] = Field(default_factory=list)
 
     @property
     def feature_names(self) -> list[str]:

@@ -1,5 +1,7 @@
 """Cells as labels: which are blank, and which spellings mean the same."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,22 +47,24 @@ def is_plain(cells: pl.Series) -> bool:
 def parse_labels(table: Table, name: str, known: frozenset[str] = frozenset()) -> Labels:
     """A column's labels. Those in `known` are never taken for blanks."""
     cells = as_text(table, name)
-    distinct = cells.unique().drop_nulls().sort()
-    codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-    tidy = distinct.str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars()
+    distinct = sorted(cell for cell in cells.unique().to_list() if cell is not None)
+    codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32)
+    tidy = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in distinct]
     blanks = set(NO_LABEL) - known
-    others = tidy.filter(~tidy.is_in(NO_LABEL))
-    if len(others) > 1 and others.str.contains("^[A-Z]{2,4}$").all():
-        blanks -= {"NA"} if (others.str.len_chars() == 2).any() else set()  # Namibia
-    is_blank = tidy.is_in(list(blanks)).to_numpy()
-    if is_blank.any():
-        codes = np.append(np.where(is_blank, -1, np.cumsum(~is_blank) - 1), -1)[codes]
-    return Labels(codes.astype(np.int32, copy=False), tidy.filter(~is_blank).to_list())
+    others = set(tidy).difference(NO_LABEL)
+    if len(others) > 1 and all(map(str.isupper, others)) and 2 in map(len, others):
+        blanks.discard("NA")  # among codes like it, this is Namibia or North America
+    is_kept = np.array([label not in blanks for label in tidy], dtype=bool)
+    places = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1).astype(np.int32)
+    rows = (codes.fill_null(-1) if codes.null_count() else codes).to_numpy()
+    return Labels(places[rows], [label for label in tidy if label not in blanks])
 
 
 def label_key(spelling: str, match_case: bool) -> str:
     """What the spellings of one label share. Case counts in short codes, such as grades."""
-    folded = spelling.casefold()
+    if whole := re.fullmatch(r"(-?\d+)\.0", spelling):  # a frame's way to write a code
+        return whole[1]
+    folded = unicodedata.normalize("NFKC", spelling).casefold()
     return spelling if match_case or (len(spelling) <= 2 and folded != "no") else folded
 
 

@@ -42,8 +42,8 @@ def find_layout(rows: Sequence[Row], header: bool | None, expected: Collection[s
         if reason != "as set":
             notes.append(f"No header ({reason}): columns go by number from 0 (data.header).")
         return Layout(titles, None, width, notes)
-    if reason:
-        notes += [] if reason == "as set" else [f"Took a header: {reason} (data.header)."]
+    if reason not in ("", "as set"):
+        notes.append(f"Took a header: {reason} (data.header).")
     names, body = list(rows[titles]), rows[titles + 1 :]
     # A separator at the end of the header alone, or of every other row, is only untidy.
     width = usual_length(body) if body else len(names)
@@ -78,7 +78,8 @@ def _guess_header(first: Row, body: Sequence[Row], expected: Collection[str]) ->
     cells = [fold(cell) for cell in first]
     # A small number may be a column's position, and says nothing about a header.
     positions = [str(number) for number in range(len(cells))]
-    if {fold(name) for name in expected}.difference(positions).intersection(cells):
+    numbers = map(str, range(max(len(cells), len(expected)) + 1))
+    if {fold(name) for name in expected}.difference(numbers).intersection(cells):
         return True, ""
     if len(cells) > 2 and positions in (cells, [*cells[1:], positions[-1]]):
         below = {cell.strip() for row in body for cell in row}

@@ -1,5 +1,6 @@
 """Cells as numbers, in the conventions that people write them in."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 
@@ -55,14 +56,16 @@ def parse_numbers(
     return Numbers(values, decimal)
 
 
-def count_numbers(cells: pl.Series) -> tuple[int, pl.Series]:
-    """How many cells of text are numbers in either convention, and those that are other text."""
-    if not cells.cast(pl.Float64, strict=False).has_nulls():
-        return len(cells), cells.clear()
-    with_point, not_point = _parse_text(cells, ".")
-    with_comma, not_comma = _parse_text(cells, ",")
-    numbers = np.count_nonzero(~np.isnan(with_point) | ~np.isnan(with_comma))
-    return int(numbers), cells.gather(np.intersect1d(not_point, not_comma))
+def is_number(cell: str) -> bool:
+    """Whether a trimmed cell is a number in either convention."""
+    return bool(_any_number().fullmatch(cell))
+
+
+@cache
+def _any_number() -> re.Pattern[str]:
+    digits = "|".join(_pattern(mark)[1:-1] for mark in ".,")
+    amount = rf"[-+−–(]?(?:{_CURRENCY}\s*)?(?:{digits})\s*(?:{_CURRENCY}|%)?[-)]?"
+    return re.compile(rf"(?=.*\d){amount}|[+-]?inf(?:inity)?", re.IGNORECASE)
 
 
 def _parse_text(
@@ -102,11 +105,11 @@ def _careful(decimal: str, booleans: bool) -> list[pl.Expr]:
 
 
 def _bare(text: pl.Expr) -> pl.Expr:
-    """Without a currency or a percent sign, and with a plain minus for − and for brackets."""
+    """Without a currency or a percent sign, and with a plain minus in front for −1, 1- and (1)."""
     return (
         text.str.replace(rf"^([-+−(]?){_CURRENCY}\s*|\s*(?:{_CURRENCY}|%)$", "${1}")
         .str.replace(r"^\((.*)\)$", "-${1}")
-        .str.replace("^[−–]", "-")
+        .str.replace(r"^[−–](.*)$|^(\d.*)-$", "-${1}${2}")
     )
 
 
@@ -122,7 +125,8 @@ def _pattern(decimal: str) -> str:
 
 
 def _decimal_of(table: Table, name: str, cells: pl.Series, usual: str | None) -> str | None:
-    is_plain = cells.head(50).cast(pl.Float64, strict=False).null_count() == 0
+    head = cells.slice(0, 50)
+    is_plain = head.cast(pl.Float64, strict=False).null_count() == head.null_count() < len(head)
     if is_plain and table.separator in (",", None) and usual != ",":
         return "."
     marked = cells.filter(cells.str.contains_any([".", ","]))

@@ -62,8 +62,8 @@ def parse_table(table: Table, config: DataConfig) -> ParsedTable:
     else:
         groups, repeats = copy_groups([_comparable(c, config) for c in features], target.values)
         if repeats:
-            fate = "as they would by chance" if groups is None else "and stay on its side"
-            notes.append(f"{repeats:,} of the rows repeat an earlier one, {fate}.")
+            fate = "as chance would give" if groups is None else "kept on its side"
+            notes.append(f"Rows that repeat an earlier one's values: {repeats:,}, {fate}.")
     return ParsedTable(
         source=table.source,
         names=table.names,

@@ -29,8 +29,12 @@ def read_table(source: Any, config: DataConfig, expected: Collection[str] = ()) 
     help to tell a header from data; data.target is always one.
     """
     if isinstance(source, str | os.PathLike):
-        expected = [*expected, config.target] if config.target else expected
-        table = _without_padding(_read_file(os.fspath(source), config, expected))
+        names = [*expected, config.target] if config.target else expected
+        table = _without_empty_rows(_read_file(os.fspath(source), config, names))
+        # Where known columns are matched by position, even an empty one holds its place.
+        if len(table) and (table.header is not None or not expected):
+            table = _without_empty_columns(table)
+        table = _without_total(table)
     else:
         table = frames.read_frame(source)
         table = replace(table, digest=frames.digest_of(table.cells))
@@ -75,17 +79,16 @@ def _content(source: str) -> bytes:
         raise UserError(f"Cannot read {source}: {error.strerror}.") from error
 
 
-def _without_padding(table: Table) -> Table:
-    """Drop what spreadsheets leave around a table: empty rows and columns, and a total."""
+def _without_empty_rows(table: Table) -> Table:
     empty_rows = np.ones(len(table), dtype=bool)
     for name in table.names:
         if not empty_rows.any():
             break
         empty_rows &= _is_empty(table.column(name))
-    table = table.where(~empty_rows)
-    if not len(table):
-        return table
+    return table.where(~empty_rows)
 
+
+def _without_empty_columns(table: Table) -> Table:
     def is_padding(number: int) -> bool:
         is_named = table.header is not None and table.header[number].strip()
         return not is_named and bool(_is_empty(table.column(table.names[number])).all())
@@ -95,12 +98,16 @@ def _without_padding(table: Table) -> Table:
         kept.pop()
     if table.header is not None:  # without one, an inner column holds its place
         kept = [number for number in kept if not is_padding(number)]
-    if len(kept) < len(table.names):
-        header = table.header and [table.header[number] for number in kept]
-        table = replace(table, cells=table.cells[:, kept], header=header)
+    if len(kept) == len(table.names):
+        return table
+    header = table.header and [table.header[number] for number in kept]
+    cells = pl.DataFrame([table.cells.to_series(number) for number in kept])
+    return replace(table, cells=cells, header=header)
 
+
+def _without_total(table: Table) -> Table:
     first = table.column(table.names[0])
-    if fold(str(first[-1])) in _TOTALS and len(table) > 2 and (first == first[-1]).sum() == 1:
+    if len(table) > 2 and fold(str(first[-1])) in _TOTALS and (first == first[-1]).sum() == 1:
         note = f"Skipped the last row, a total (line {table.lines[-1]})."
         table = replace(table.where(table.lines < table.lines[-1]), notes=[*table.notes, note])
     return table

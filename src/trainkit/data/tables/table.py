@@ -117,8 +117,16 @@ def check_size(source: str, rows: int, columns: int) -> None:
 
 def spread(cells: pl.Series, count: int = 500) -> pl.Series:
     """About `count` filled cells from all along a column, to guess from."""
-    filled = cells.drop_nulls()
-    return filled if len(filled) < 2 * count else filled.gather_every(len(filled) // count)
+    filled = cells.drop_nulls() if cells.null_count() else cells
+    return filled if len(filled) < 4 * count else filled.gather_every(len(filled) // count)
+
+
+def sample_of(cells: pl.Series) -> Counter[str]:
+    """A spread of a text column, trimmed and counted.
+
+    Guesses run on this in Python: on a wide table, Polars' cost for each call would add up.
+    """
+    return Counter(map(str.strip, spread(cells).to_list()))
 
 
 def quoted(text: str) -> str:
