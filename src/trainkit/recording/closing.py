@@ -8,6 +8,7 @@ from trainkit.analysis.assessment import assess
 from trainkit.models import SHIPPED
 from trainkit.models.line import Line
 from trainkit.network import outputs_of
+from trainkit.recording.illustrations import misread_pictures
 from trainkit.records.export import Export, Parameter, write_export
 from trainkit.records.run import RunRecord
 from trainkit.training.inspection import inspect_layers
@@ -30,8 +31,10 @@ def score_weights(record: RunRecord, learner: Learner, inspect: bool) -> None:
     if isinstance(network, Line):
         record.line = _line_in_units(network, learner)
     if inspect:
-        record.evidence = inspect_layers(learner)
+        record.evidence |= inspect_layers(learner)
     assess(record, dataset, outputs)
+    if inspect:
+        record.evidence |= misread_pictures(dataset, record.evidence)
 
 
 def _line_in_units(line: Line, learner: Learner) -> dict[str, float]:

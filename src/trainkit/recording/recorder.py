@@ -12,6 +12,7 @@ from trainkit.data.dataset import Dataset
 from trainkit.display.terminal import paragraph
 from trainkit.job import Job
 from trainkit.recording.closing import export_weights, score_weights
+from trainkit.recording.illustrations import line_evidence
 from trainkit.recording.opening import opening_records
 from trainkit.records.details import graph_events, text_events
 from trainkit.records.events import EventFile
@@ -42,6 +43,7 @@ class Recorder:
         for learner in learners:
             if record := self.records.get(name := learner.trial.name):
                 record.history, record.trace = learner.progress.history, learner.progress.trace
+                record.evidence = line_evidence(learner)
                 for parameter in learner.network.parameters():
                     record.parameter_count += parameter.numel()
                     record.frozen_count += 0 if parameter.requires_grad else parameter.numel()

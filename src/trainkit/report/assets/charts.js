@@ -1,0 +1,67 @@
+// Draws each chart as it nears the screen. All that plotly is given passes through `inert`.
+"use strict";
+
+const AXIS = {
+  automargin: true,
+  gridcolor: "#edf0f4",
+  zeroline: false,
+  zerolinecolor: "#8a93a0",
+  exponentformat: "power",
+  minexponent: 5,
+  separatethousands: true,
+  hoverformat: ".4~g",
+  title: { standoff: 8, font: { size: 12 } },
+};
+
+const THEME = {
+  layout: {
+    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#5b6573" },
+    margin: { l: 8, r: 8, t: 8, b: 8 },
+    showlegend: false,
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemwidth: 30 },
+    hoverlabel: { bgcolor: "white", bordercolor: "#d5dae1", font: { color: "#1d2530" } },
+    // A finger that drags over a chart means to scroll the page.
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+    xaxis: AXIS,
+    yaxis: AXIS,
+  },
+};
+
+const OPTIONS = { responsive: true, displayModeBar: false };
+
+// Plotly obeys tags and entities in any label. Only our hover templates may hold them.
+function inert(value, key) {
+  if (typeof value === "string" && key !== "hovertemplate") {
+    return value.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+  }
+  if (Array.isArray(value)) return value.map((item) => inert(item));
+  if (value === null || typeof value !== "object") return value;
+  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, inert(item, name)]));
+}
+
+function drawn(chart) {
+  if (!chart.data) {
+    const { data, layout } = inert(JSON.parse(chart.nextElementSibling.textContent));
+    Plotly.newPlot(chart, data, { ...layout, template: THEME }, OPTIONS);
+  }
+  return chart;
+}
+
+const charts = document.querySelectorAll(".chart");
+const watcher = new IntersectionObserver(
+  (entries) => entries.forEach((entry) => entry.isIntersecting && drawn(entry.target)),
+  { rootMargin: "400px" },
+);
+charts.forEach((chart) => watcher.observe(chart));
+addEventListener("beforeprint", () => charts.forEach(drawn));
+
+// A sweep's legend is a checkbox for each rank, shared by its curves.
+for (const box of document.querySelectorAll(".legend input")) {
+  box.addEventListener("change", () => {
+    for (const chart of box.closest(".overlay").querySelectorAll(".chart")) {
+      const rank = Number(box.value);
+      const traces = drawn(chart).data.flatMap((trace, at) => (trace.meta === rank ? [at] : []));
+      Plotly.restyle(chart, { visible: box.checked }, traces);
+    }
+  });
+}

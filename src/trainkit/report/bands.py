@@ -1,0 +1,76 @@
+"""The best settings' curves over each other, each with its spread over seeds."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trainkit.analysis.comparison import Comparison, Group
+from trainkit.records.run import read_run
+from trainkit.report.charts import GREY, NAMES, PALETTE, Chart, Spec, axis, line, thinned
+
+SHOWN_AT_FIRST = 5
+
+_MOST_RUNS_IN_A_BAND = 64
+_MOST_EPOCHS = 400
+
+
+@dataclass
+class Overlay:
+    charts: list[Chart]
+    legend: list[tuple[Group, str, bool]]
+    """Each group drawn, its colour, and whether it is shown at first."""
+
+
+def overlay(comparison: Comparison) -> Overlay | None:
+    metric = comparison.groups[0].metric
+    traces: dict[str, list[Spec]] = {"val_loss": [], metric: []}
+    legend = []
+    for group, colour in zip(comparison.groups, PALETTE, strict=False):
+        histories = [read_run(Path(name)).history for name in group.folders[:_MOST_RUNS_IN_A_BAND]]
+        if not (histories := [history for history in histories if history]):
+            continue
+        # A diverged curve would flatten all others.
+        shown = group.rank == 1 or (group.rank <= SHOWN_AT_FIRST and group.val_loss is not None)
+        legend.append((group, colour, shown))
+        for column, drawn in traces.items():
+            band = _band(f"#{group.rank}", *spread(histories, column), colour)
+            drawn += [trace | {"meta": group.rank, "visible": shown} for trace in band]
+    if not legend:
+        return None
+    charts = [_chart(column, drawn) for column, drawn in traces.items()]
+    if (level := comparison.groups[0].baseline) is not None:
+        ends = [1, max(trace["x"].max(initial=1) for trace in traces[metric])]
+        charts[1].data.append(line("baseline", ends, [level, level], GREY, dash="dash", width=1.5))
+        charts[1].caption = "The dashed line is the baseline."
+    return Overlay(charts, legend)
+
+
+def spread(histories: list[list[dict[str, Any]]], column: str) -> tuple[np.ndarray, np.ndarray]:
+    """Epochs, and at each the low tenth, the median and the high tenth of the runs still going."""
+    places = thinned(max(map(len, histories)), _MOST_EPOCHS)
+    values = np.array(
+        [[rows[at].get(column) if at < len(rows) else None for at in places] for rows in histories],
+        float,
+    )
+    going = np.isfinite(values).sum(0)
+    # Once most runs have stopped early, the rest no longer stand for the setting.
+    kept = 2 * going >= len(histories)
+    ordered, last = np.sort(values[:, kept], axis=0), going[kept] - 1  # blanks sort to the end
+    picks = np.array([last // 10, last // 2, (last + 1) // 2, last - last // 10])
+    low, below, above, high = np.take_along_axis(ordered, picks, axis=0)
+    return places[kept] + 1, np.array([low, (below + above) / 2, high])
+
+
+def _band(name: str, epochs: np.ndarray, levels: np.ndarray, colour: str) -> list[Spec]:
+    low, median, high = levels
+    outline = line(name, np.r_[epochs, epochs[::-1]], np.r_[low, high[::-1]], colour, width=0)
+    filled = {"fill": "toself", "fillcolor": f"{colour}22", "hoverinfo": "skip", "zorder": -1}
+    return [outline | filled] * bool((low < high).any()) + [line(name, epochs, median, colour)]
+
+
+def _chart(column: str, traces: list[Spec]) -> Chart:
+    values = [value for trace in traces for value in trace["y"] if column != "val_accuracy"]
+    layout = {"xaxis": axis("epoch"), "yaxis": axis("", values), "hovermode": "x unified"}
+    return Chart(f"Validation {NAMES[column.removeprefix('val_')]}", traces, layout, height=320)
