@@ -17,7 +17,7 @@ _VALUES_PER_CHUNK = 2**18
 
 
 def build_network(
-    spec: Mapping[str, Any], input_shape: Sequence[int], out_features: int
+    spec: Mapping[str, Any], input_shape: Sequence[int], out_features: int, **offered: Any
 ) -> nn.Module:
     try:
         return build(
@@ -25,6 +25,7 @@ def build_network(
             input_shape=tuple(input_shape),
             in_features=math.prod(input_shape),
             out_features=out_features,
+            **offered,
         )
     except UserError:
         raise
@@ -32,12 +33,15 @@ def build_network(
         raise UserError(f"Cannot build {spec['_target_']} for this data: {error}.") from error
 
 
-def check_size(spec: Mapping[str, Any], input_shape: Sequence[int], out_features: int) -> None:
+def check_size(
+    spec: Mapping[str, Any], input_shape: Sequence[int], out_features: int, **offered: Any
+) -> None:
     """Refuse a network past the limit before any of it is allocated."""
     if spec["_target_"] not in SHIPPED:
         return
     with torch.device("meta"):
-        count = sum(p.numel() for p in build_network(spec, input_shape, out_features).parameters())
+        network = build_network(spec, input_shape, out_features, **offered)
+    count = sum(parameter.numel() for parameter in network.parameters())
     if count > MAX_PARAMETERS:
         raise UserError(
             f"The model would have {count:,} parameters, past the limit of {MAX_PARAMETERS:,}. "

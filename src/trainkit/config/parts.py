@@ -37,6 +37,7 @@ class Part(Section):
 
 
 CLOSED = ConfigDict(extra="forbid")
+Widths = Annotated[list[Annotated[int, Field(ge=1, le=10**6)]], Field(max_length=256), OneOrMany]
 
 
 class ModelConfig(Part):
@@ -45,11 +46,16 @@ class ModelConfig(Part):
 
 class NetworkConfig(
     ModelConfig,
-    targets=("trainkit.models.mlp.MLP", "trainkit.models.cnn.CNN", "trainkit.models.gru.GRU"),
+    targets=(
+        "trainkit.models.mlp.MLP",
+        "trainkit.models.cnn.CNN",
+        "trainkit.models.deep_cnn.DeepCNN",
+        "trainkit.models.gru.GRU",
+    ),
 ):
     model_config = CLOSED
 
-    hidden: Annotated[list[Annotated[int, Field(ge=1, le=10**6)]], Field(max_length=256), OneOrMany]
+    hidden: Widths
     """Units in each hidden layer; for a CNN, filters."""
     activation: Literal["tanh", "relu", "gelu", "silu"] = "tanh"
     """Follows each hidden layer."""
@@ -70,6 +76,28 @@ class LineConfig(ModelConfig, targets=("trainkit.models.line.Line",)):
     """The slope's first value."""
     bias: bool = True
     """Whether there is an intercept, `b`."""
+
+
+class HeadConfig(ModelConfig, targets=("trainkit.models.head.Head",)):
+    model_config = CLOSED
+
+    hidden: Widths = Field(default_factory=list)
+    """Units in each hidden layer. With none, the head is linear."""
+    dropout: Share = 0.0
+    """Share of features and hidden units dropped in training."""
+    backbone_pace: Positive = 0.01
+    """The learning rate of unfrozen blocks, as a share of `optim.lr`."""
+
+
+class ForecasterConfig(ModelConfig, targets=("trainkit.models.forecaster.Forecaster",)):
+    model_config = CLOSED
+
+    hidden: Widths
+    """Units in each hidden layer of the network that corrects the linear forecast."""
+    recent: Annotated[int, Field(ge=1)] = 16
+    """How many of the window's latest steps that network reads."""
+    dropout: Share = 0.0
+    """Share of hidden units dropped in training."""
 
 
 class OptimConfig(Part):

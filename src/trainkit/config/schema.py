@@ -6,7 +6,15 @@ from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
 from trainkit.config.data import DataConfig, OwnDataConfig
 from trainkit.config.fields import Count, Location, NonNegative, Section, Seed
-from trainkit.config.parts import LossConfig, Model, Optim, OwnLossConfig, Part, Schedule
+from trainkit.config.parts import (
+    LossConfig,
+    Model,
+    NetworkConfig,
+    Optim,
+    OwnLossConfig,
+    Part,
+    Schedule,
+)
 
 MAX_TRIALS = 100_000
 
@@ -105,6 +113,10 @@ class Config(Section):
     def _consistent(self) -> Self:
         if self.trace and self.trainer.devices > 1:
             raise ValueError("trace=true needs trainer.devices=1, to see each batch whole.")
+        if (self.data.unfreeze or self.data.revision) and not self.data.backbone:
+            raise ValueError("data.unfreeze and data.revision need data.backbone, or preset=best.")
+        if self.data.unfreeze and isinstance(self.model, NetworkConfig):
+            raise ValueError("data.unfreeze needs model=head, which trains the unfrozen blocks.")
         if getattr(self.optim, "nesterov", False) and not getattr(self.optim, "momentum", True):
             raise ValueError("optim.nesterov needs a momentum, such as optim.momentum=0.9.")
         return self

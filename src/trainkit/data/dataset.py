@@ -37,6 +37,15 @@ class Encoder(Stored):
     feature_names: list[str] = []
     """In input order: a table's encoded columns, a series' channels, an image's channels."""
 
+    @property
+    def frozen_count(self) -> int:
+        """Pretrained parameters that the encoder runs before the model."""
+        return 0
+
+    def model_arguments(self) -> dict[str, Any]:
+        """What a model's constructor gets beside the shapes, if it names them."""
+        return {}
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:

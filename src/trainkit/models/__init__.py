@@ -4,7 +4,10 @@
 SHIPPED = frozenset(
     {
         "trainkit.models.cnn.CNN",
+        "trainkit.models.deep_cnn.DeepCNN",
+        "trainkit.models.forecaster.Forecaster",
         "trainkit.models.gru.GRU",
+        "trainkit.models.head.Head",
         "trainkit.models.line.Line",
         "trainkit.models.mlp.MLP",
     }

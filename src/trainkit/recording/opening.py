@@ -35,6 +35,8 @@ def opening_records(job: Job, datasets: Sequence[Dataset]) -> dict[str, RunRecor
                 for side, rows in dataset.splits.items()
                 for name, array in (("x", rows.x), ("y", rows.y))
             },
+            parameter_count=dataset.encoder.frozen_count,  # the network's own are added later
+            frozen_count=dataset.encoder.frozen_count,
             stack=StackSummary(name=job.name, size=len(job.trials), position=position),
             environment=environment,
             started=started,

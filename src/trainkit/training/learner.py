@@ -101,5 +101,9 @@ def dtype_of(config: Config) -> torch.dtype:
 def initial_network(config: Config, dataset: Dataset) -> nn.Module:
     """The network that `torch.manual_seed(seed)` and the model's constructor give."""
     torch.default_generator.manual_seed(config.seed)
-    network = build_network(config.model.spec(), dataset.input_shape, dataset.out_features)
-    return network.double() if dtype_of(config) == torch.float64 else network
+    spec, offered = config.model.spec(), dataset.encoder.model_arguments()
+    network = build_network(spec, dataset.input_shape, dataset.out_features, **offered)
+    network = network.double() if dtype_of(config) == torch.float64 else network
+    if see := getattr(network, "see_training_rows", None):
+        see(dataset.train.x, dataset.train.y)  # to fit whatever needs no gradient
+    return network

@@ -40,7 +40,8 @@ def own_callbacks(config: Config) -> list[Callback]:
 
 
 def probe(config: Config, dataset: Dataset) -> Probe:
-    check_size(config.model.spec(), dataset.input_shape, dataset.out_features)
+    offered = dataset.encoder.model_arguments()
+    check_size(config.model.spec(), dataset.input_shape, dataset.out_features, **offered)
     network = initial_network(config, dataset)
     size = batch_size_for(config.data, len(dataset.train))
     _check_batches(config, len(dataset.train), size, has_batch_norm(network))

@@ -1,0 +1,16 @@
+# @package _global_
+# What preset=best is for images of up to 32×32. It fills in each `auto` from their number.
+defaults:
+  - override /model: deep_cnn
+  - override /optim: adamw
+  - override /schedule: warmup_cosine
+
+optim:
+  lr: 0.005
+  weight_decay: 0.05
+loss:
+  label_smoothing: 0.05
+trainer:
+  max_epochs: auto
+early_stopping:
+  patience: null # the schedule ends at rest, and then validation has chosen nothing
