@@ -186,7 +186,7 @@ def test_too_many_pixels_in_all_are_refused_unread(tmp_path):
         decoding.decode_all([tmp_path / "absent.png"] * 1000, (1024, 1024))
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@settings(max_examples=60)
 @given(
     st.sampled_from(["png", "jpeg", "webp", "gif"]), st.integers(0, 10**6), st.binary(max_size=4)
 )

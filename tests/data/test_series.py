@@ -69,7 +69,7 @@ def test_windows_match_a_plain_loop(load):
     assert data.val_names[0] == "2020-03-11"
 
 
-@settings(max_examples=20, derandomize=True, deadline=None, database=None)
+@settings(max_examples=20)
 @given(st.integers(80, 98), st.sets(st.integers(1, 99), max_size=12), st.integers(1, 2))
 def test_nothing_after_an_origin_influences_its_forecast(tmp_path_factory, origin, blanks, horizon):
     path = tmp_path_factory.getbasetemp() / "future.csv"

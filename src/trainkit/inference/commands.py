@@ -48,11 +48,11 @@ def predict(
         with _writing(output) as file:
             write_csv(frame, file)
         terminal.say(f"Wrote {counted(len(frame), 'row')} to {output}")
-    elif sys.stdout.isatty():
-        write_csv(frame, content := io.BytesIO())
+        return
+    write_csv(frame, content := io.BytesIO())
+    if sys.stdout.isatty():  # where the cells' control codes would be obeyed
         terminal.say(content.getvalue().decode().removesuffix("\n"))
     else:
-        write_csv(frame, content := io.BytesIO())
         sys.stdout.buffer.write(content.getbuffer())
         sys.stdout.flush()
 

@@ -72,6 +72,11 @@ class Predictor:
         return Predictions(inputs.kept, answers, inputs.follows_input, inputs.notes, cautions)
 
     def _inputs(self, data: Any, rolling: bool, config: DataConfig) -> Inputs:
+        is_folder = isinstance(data, str | Path) and Path(data).is_dir()
+        if is_folder and not isinstance(self.encoder, ImageEncoder):
+            raise UserError(
+                f"{data} is a folder, and this model does not read images. Name a file."
+            )
         if isinstance(self.encoder, SeriesEncoder):
             table = read_table(data, config, expected=self.encoder.feature_names)
             windows = forecasts.every_row if rolling else forecasts.next_steps

@@ -10,6 +10,7 @@ import safetensors.numpy
 import torch
 from torch import nn
 
+from trainkit.data.series.encoder import MAX_STEPS
 from trainkit.errors import UserError
 from trainkit.models import SHIPPED
 from trainkit.network import build_network, outputs_of
@@ -77,24 +78,25 @@ def _own_modules(path: Path) -> AbstractContextManager[None]:
 
 
 def _rebuild(path: Path, export: Export, is_shipped: bool) -> nn.Module:
-    if not 0 < len(export.input_shape) < 9 or math.prod(export.input_shape) > MAX_INPUT_VALUES:
-        raise ValueError(f"input_shape: empty, or past the limit of {MAX_INPUT_VALUES:,} values")
+    shape = export.input_shape
+    if not shape or math.prod(shape) > MAX_INPUT_VALUES or max(shape[:-1], default=0) > MAX_STEPS:
+        raise ValueError(
+            f"input_shape: empty, or past {MAX_INPUT_VALUES:,} values or {MAX_STEPS:,} steps"
+        )
     weights = _read_weights(path, export)
     architecture = dict(export.architecture)
     if is_shipped:
         # The weights are replaced anyway, and drawing normal numbers for no device is slow.
         architecture.pop("init", None)
         with torch.device("meta"):  # so that only as much is allocated as the file really holds
-            _check_shapes(
-                build_network(architecture, export.input_shape, export.out_features), weights
-            )
+            _check_shapes(build_network(architecture, shape, export.out_features), weights)
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they were
-        network = build_network(architecture, export.input_shape, export.out_features)
+        network = build_network(architecture, shape, export.out_features)
     _check_shapes(network, weights)
     network.to(getattr(torch, export.dtype))
     network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
 
-    outputs = outputs_of(network, np.zeros((1, *export.input_shape), np.float32))
+    outputs = outputs_of(network, np.zeros((1, *shape), np.float32))
     if outputs.shape != (1, export.out_features) or not np.isfinite(outputs).all():
         raise ValueError(f"the network does not give {export.out_features} finite outputs")
     return network
