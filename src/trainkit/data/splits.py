@@ -97,6 +97,7 @@ def _at_random(
         _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
         leader = first[inverse]
     sizes = np.bincount(leader, minlength=count)
+    sizes = sizes.astype(np.int8 if groups is None else np.int32)  # small arrays gather faster
     shuffled = np.random.default_rng(config.seed).permutation(count)
     strata = _by_class(shuffled[sizes[shuffled] > 0], classes)
 
@@ -114,7 +115,7 @@ def _by_class(leaders: np.ndarray, classes: np.ndarray | None) -> list[np.ndarra
     """The leaders of each class. Classes go by their first row, so renaming changes nothing."""
     if classes is None:
         return [leaders]
-    own = classes[leaders].astype(np.min_scalar_type(classes.max(initial=0)))  # sorts by radix
+    own = classes.astype(np.min_scalar_type(classes.max(initial=0)))[leaders]  # sorts by radix
     strata = np.split(leaders[np.argsort(own, kind="stable")], np.cumsum(np.bincount(own)))
     return sorted((stratum for stratum in strata if len(stratum)), key=np.min)
 

@@ -104,7 +104,7 @@ def _rows_apart(
     encoded = encoder.encode(table.where(keep), config)
     notes = list(table.notes)
     if not keep.all():
-        notes.append(f"Left out {counted(np.count_nonzero(~keep), 'row')} with no target.")
+        notes.append(f"Left out {counted(int((~keep).sum()), 'row')} with no target.")
     for heading, masks in (("Blanks filled", encoded.imputed), ("Unseen", encoded.unseen)):
         notes += count_note(heading, {name: mask.sum() for name, mask in masks.items()})
     return Rows(encoded.x, column.encoded(target, keep), np.flatnonzero(keep)), notes

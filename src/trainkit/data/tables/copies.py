@@ -12,17 +12,20 @@ def copy_groups(features: list[np.ndarray], target: np.ndarray) -> tuple[np.ndar
 
     There are no numbers when no row repeats, or the columns are so coarse that some must.
     """
-    # A column without repeats settles it at once, and measurements often give one.
-    fine = (values for values in features if len(np.unique(values[:200])) == len(values[:200]))
-    if (values := next(fine, None)) is not None and pl.Series(values).n_unique() == len(values):
+    # A few columns of measurements usually show that no row repeats, at a fraction of the cost.
+    glimpse = np.sort(_hashes([*features[:3], target]).to_numpy())
+    if (glimpse[1:] != glimpse[:-1]).all():
         return None, 0
-    frame = pl.DataFrame({str(n): values for n, values in enumerate([*features, target])})
-    hashes = frame.hash_rows()
+    hashes = _hashes([*features, target])
     first = hashes.arg_unique().to_numpy()
     repeats = len(hashes) - len(first)
     if not repeats or _are_coarse(features, first, len(hashes)):
         return None, repeats
     return hashes.to_numpy(), repeats
+
+
+def _hashes(columns: list[np.ndarray]) -> pl.Series:
+    return pl.DataFrame({str(number): values for number, values in enumerate(columns)}).hash_rows()
 
 
 def _are_coarse(features: list[np.ndarray], distinct_rows: np.ndarray, rows: int) -> bool:

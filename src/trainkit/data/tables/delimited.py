@@ -12,6 +12,7 @@ import polars as pl
 
 from trainkit.config.data import DataConfig
 from trainkit.data.tables.layout import HEAD_ROWS, Layout, find_layout, is_value, usual_length
+from trainkit.data.tables.regular import number_types, read_regular
 from trainkit.data.tables.table import (
     MAX_CELLS,
     Table,
@@ -89,7 +90,7 @@ class _Text:
 
 
 def read_delimited(
-    content: bytes, source: str, config: DataConfig, expected: Collection[str]
+    content: bytes, source: str, config: DataConfig, expected: Collection[str], as_written: bool
 ) -> Table:
     text = _Text(content, config.encoding, source)
     separator = _given_separator(config.separator) or _guess_separator(text)
@@ -97,13 +98,21 @@ def read_delimited(
     if not head:
         raise UserError(f"{source} is empty.")
     layout = find_layout([cells for _, cells in head], config.header, expected)
-    check_size(source, 1, layout.width)
+    width, body = layout.width, head[layout.start :]
+    check_size(source, 1, width)
+    if len(content) > MAX_CELLS:  # a shorter file cannot hold too many
+        check_size(source, content.count(separator.encode()) // max(width - 1, 1), width)
 
-    first_line = head[layout.start][0] if layout.start < len(head) else None
-    cells, lines = (
-        first_line and _read_regular(text, separator, layout.width, first_line)
-    ) or _read_any(text, separator, layout)
-    cells.columns = column_names(layout.header, layout.width)
+    names, cells = column_names(layout.header, width), None
+    if body and config.encoding.lower() in ("utf-8", "utf8"):
+        rows = [row for _, row in body if len(row) == width]
+        types = {} if as_written or separator != "," else number_types(rows, names, config)
+        cells = read_regular(content, separator, width, body[0][0], types)
+    if cells is None:
+        cells, lines = _read_any(text, separator, layout)
+    else:
+        lines = np.arange(len(cells)) + body[0][0]
+    cells.columns = names
     return Table(cells, lines, source, layout.header, layout.notes, separator)
 
 
@@ -148,60 +157,6 @@ def _is_spaced_numbers(rows: list[list[str]]) -> bool:
     if any(mark in cell for cell in last for mark in ",;|\t:"):
         return False
     return 2 * sum(map(is_value, last)) > len(last)
-
-
-def _read_regular(
-    text: _Text, separator: str, width: int, first_line: int
-) -> tuple[pl.DataFrame, np.ndarray] | None:
-    """Read at Polars' speed if each line is one whole row, and otherwise return None.
-
-    Polars pads short rows and does not number lines, so anything else is left to `_read_any`.
-    """
-    content, mark = text.content, separator.encode()
-    has_quotes = b'"' in content
-    if (
-        text.encoding.lower() not in ("utf-8", "utf8")
-        or len(mark) > 1
-        or separator == " "
-        or width == 1
-        or (
-            has_quotes
-            and b' "' in content
-            and re.search(b'(?m)(^|%s) +"' % re.escape(mark), content)
-        )
-    ):
-        return None
-    start = 3 if content.startswith(b"\xef\xbb\xbf") else 0
-    for _ in range(first_line - 1):
-        start = content.find(b"\n", start) + 1
-    if b"\r" in content and content.count(b"\r") != content.count(b"\r\n"):
-        return None
-    if len(content) > MAX_CELLS:  # a shorter file cannot hold too many
-        check_size(text.source, content.count(mark) // (width - 1), width)
-    try:
-        cells = pl.read_csv(
-            content,
-            has_header=False,
-            separator=separator,
-            skip_lines=first_line - 1,
-            infer_schema=False,
-        )
-    except pl.exceptions.PolarsError:
-        return None
-    count = len(cells)
-    if cells.width != width:
-        return None
-    if has_quotes and content.count(b"\n", start) + (not content.endswith(b"\n")) != count:
-        return None
-    if cells.to_series(-1).has_nulls():
-        # Empty lines at the end are usual. Elsewhere, every row must have all its separators.
-        ending = content[-1000:]
-        count -= max(ending[len(ending.rstrip(b"\r\n")) :].count(b"\n") - 1, 0)
-        inside = pl.all().str.count_matches(separator, literal=True).sum()
-        quoted_marks = sum(cells.select(inside).row(0)) if has_quotes else 0
-        if content.count(mark, start) - quoted_marks != count * (width - 1):
-            return None
-    return cells.head(count), np.arange(first_line, first_line + count)
 
 
 def _read_any(text: _Text, separator: str, layout: Layout) -> tuple[pl.DataFrame, np.ndarray]:

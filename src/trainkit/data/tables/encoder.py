@@ -15,7 +15,8 @@ from trainkit.data.tables.threads import each
 from trainkit.errors import UserError, did_you_mean
 
 MAX_VALUES = 1_000_000_000  # rows × features: 4 GB
-_ROWS_PER_BLOCK = 16_384  # so that the block being written stays in the processor's cache
+# Few enough to stay in the processor's cache. With a power of two, columns would collide there.
+_ROWS_PER_BLOCK = 10_000
 
 AnyInput = Annotated[NumberInput | CategoryInput, Field(discriminator="kind")]
 

@@ -77,7 +77,7 @@ def _fit_numbers(column: Column, rows: np.ndarray, config: DataConfig) -> Number
     mean, scale = standardisation(values) if is_scaled else (0.0, 1.0)
     has_cycles = column.kind == "date" and config.source != "fit"  # a line has one input
     return NumberInput(
-        kind=column.kind,  # type: ignore[arg-type]
+        kind=column.kind,
         column=column.name,
         mean=mean,
         scale=scale,

@@ -114,7 +114,7 @@ def _series(name: str, values: Any) -> pl.Series:
 def _table_of(columns: list[pl.Series], source: str) -> Table:
     if len(lengths := {len(column) for column in columns}) != 1:
         raise UserError(f"{source} needs columns of one length, and has {sorted(lengths)}.")
-    check_size(source, *lengths, len(columns))
+    check_size(source, len(columns[0]), len(columns))
     header = [column.name for column in columns]
     names = column_names(header, len(header))
     cells = pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=True)])

@@ -42,7 +42,7 @@ def release() -> None:
 def _parse(settings: str, stamp: object) -> tuple[ParsedTable, dict[str, Table]]:
     config = DataConfig.model_validate_json(settings)
     source = config.path or reference.TABLES[config.source].frame()
-    parsed = parse_table(read_table(source, config), config)
+    parsed = parse_table(read_table(source, config, as_written=False), config)
     paths = {"validation": config.val_path, "test": config.test_path}
     apart = {side: read_table(path, config, parsed.names) for side, path in paths.items() if path}
     return parsed, apart

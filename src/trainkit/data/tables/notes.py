@@ -12,6 +12,7 @@ from trainkit.data.tables.labels import Labels, tally
 from trainkit.data.tables.parsed import ParsedTable
 from trainkit.data.tables.table import listed, shortened
 
+_HEADINGS = {"number": "Numbers (or data.categories)", "boolean": "Yes or no", "date": "Dates"}
 _OVERRIDES = {"row id": "data.numbers", "text that seldom repeats": "data.categories"}
 
 
@@ -44,12 +45,7 @@ def column_notes(
                 heading = "Kept the commonest categories (data.max_categories)"
                 lines[heading].append(f"{used.column} ({kept} of {found:,})")
             continue
-        heading = {
-            "number": "Numbers (or data.categories)",
-            "boolean": "Yes or no",
-            "date": "Dates",
-        }
-        lines[heading[used.kind]].append(used.column)
+        lines[_HEADINGS[used.kind]].append(used.column)
         if used.convention == ",":
             lines["With a decimal comma (data.decimal)"].append(used.column)
         elif used.convention and used.kind == "date":
@@ -72,7 +68,7 @@ def column_notes(
 
     notes = [f"{heading}: {listed(names, 12)}." for heading, names in lines.items()]
     blanks = {
-        column.name: np.count_nonzero(column.blank)
+        column.name: int(np.count_nonzero(column.blank))
         for column in parsed.features
         if column.name in used_columns
     }

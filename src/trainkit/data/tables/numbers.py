@@ -41,6 +41,8 @@ def parse_numbers(
     """
     cells = table.column(name)
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        if table.separator and cells.dtype.is_float():  # parsed as it was read
+            decimal = "."
         values, malformed = cells.cast(pl.Float64).to_numpy(), np.empty(0, dtype=int)
     else:
         cells = as_text(table, name)
@@ -91,7 +93,7 @@ def _careful(decimal: str, booleans: bool) -> list[pl.Expr]:
     text = pl.col("cell").str.strip_chars().str.to_lowercase()
     bare = _bare(text)
     digits = bare.str.replace_all(_separator(decimal), "").str.replace(",", ".", literal=True)
-    value = pl.when(bare.str.contains(_pattern(decimal))).then(
+    value: pl.Expr = pl.when(bare.str.contains(_pattern(decimal))).then(
         digits.cast(pl.Float64, strict=False)
     )
     value = pl.when(text.str.ends_with("%")).then(value / 100).otherwise(value)
@@ -159,4 +161,6 @@ def _shown_decimal(cells: pl.Series) -> str | None:
 def _table_decimal(table: Table) -> str | None:
     head = table.cells.head(100)[:, :200]
     texts = [column.alias("") for column in head if column.dtype == pl.String]
+    if table.separator and any(dtype.is_float() for dtype in head.dtypes):
+        return "."
     return _shown_decimal(pl.concat(texts)) if texts else None

@@ -42,7 +42,7 @@ def parse_table(table: Table, config: DataConfig) -> ParsedTable:
     target = read_target(table, target_name, config)
     keep, notes = target.filled, list(table.notes)
     if not keep.all():
-        notes.append(f"Left out {counted(np.count_nonzero(~keep), 'row')} with no target.")
+        notes.append(f"Left out {counted(int((~keep).sum()), 'row')} with no target.")
     labelled = table.where(keep)
     columns = _parse_columns(labelled, target_name, config, rows_read=len(table))
     if config.source == "fit":

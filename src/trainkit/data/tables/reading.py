@@ -22,15 +22,18 @@ _PARQUET = (".parquet", ".pq")
 _TOTALS = ("total", "totals", "total:", "grand total", "sum")
 
 
-def read_table(source: Any, config: DataConfig, expected: Collection[str] = ()) -> Table:
+def read_table(
+    source: Any, config: DataConfig, expected: Collection[str] = (), *, as_written: bool = True
+) -> Table:
     """Read a path, a Polars or pandas frame, or a dict of columns.
 
     Of `config`, only the settings about the file's form matter. `expected` are column names that
-    help to tell a header from data; data.target is always one.
+    help to tell a header from data; data.target is always one. Unless `as_written`, plain
+    numbers in a text file may come back parsed, which is faster.
     """
     if isinstance(source, str | os.PathLike):
         names = [*expected, config.target] if config.target else expected
-        table = _without_empty_rows(_read_file(os.fspath(source), config, names))
+        table = _without_empty_rows(_read_file(os.fspath(source), config, names, as_written))
         # Where known columns are matched by position, even an empty one holds its place.
         if len(table) and (table.header is not None or not expected):
             table = _without_empty_columns(table)
@@ -47,7 +50,9 @@ def read_table(source: Any, config: DataConfig, expected: Collection[str] = ()) 
     return replace(table, notes=[f"{summary}.", *table.notes])
 
 
-def _read_file(source: str, config: DataConfig, expected: Collection[str]) -> Table:
+def _read_file(
+    source: str, config: DataConfig, expected: Collection[str], as_written: bool
+) -> Table:
     content = _content(source)
     suffix = Path(source).suffix.lower()
     with ThreadPoolExecutor(1) as pool:
@@ -57,7 +62,7 @@ def _read_file(source: str, config: DataConfig, expected: Collection[str]) -> Ta
         elif suffix in _PARQUET:
             table = frames.read_parquet(content, source)
         else:
-            table = read_delimited(content, source, config, expected)
+            table = read_delimited(content, source, config, expected, as_written)
     return replace(table, digest=digest.result().hexdigest())
 
 
