@@ -150,6 +150,14 @@ def test_an_error_names_the_place_and_the_cause(load, content, keys, message):
         load(content, **keys)
 
 
+def test_cells_far_below_the_first_rows_are_read_as_carefully(load):
+    rows = "a,price\n" + "".join(f"{n % 50},{n}\n" for n in range(3000))
+    assert load(rows + "99.5,1\n", val=0.0).encoder.inputs[0].high == 99.5
+    for last, message in [("9x,1\n", '"9x" is not a number'), ("9\n", "has 1 cell")]:
+        with pytest.raises(UserError, match=f"line 3002.*{message}"):
+            load(rows + last)
+
+
 def test_limits_are_refused(load, monkeypatch):
     with pytest.raises(UserError, match="1,500 classes"):
         load(sales(1500).with_columns(price="id"), objective="classification")
