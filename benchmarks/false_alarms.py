@@ -25,8 +25,9 @@ FILES = {
     "bike-sharing-hour.csv": ["task=table", "data.target=cnt", "data.drop=[casual,registered]"],
     "daily-min-temperatures.csv": ["task=sequence", "data.target=Temp"],
     "monthly-sunspots.csv": ["task=sequence", "data.target=Sunspots"],
+    "airline-passengers.csv": ["task=sequence", "data.target=Passengers"],
 }
-RUNS_PER_FILE = 4
+RUNS_PER_FILE = 3
 RANDOM_LABEL_RUNS = 20
 
 

@@ -166,7 +166,7 @@ def _lead(winner: list[Summary], runner_up: list[Summary]) -> Lead:
         interval = difference_interval(theirs, ours)
     text = f"The winner leads by {figure(difference)} in validation loss"
     if interval is None:
-        runs = "one run each" if len(best) == len(second) == 1 else "only one run of either"
+        runs = "one run each" if len(best) == len(second) == 1 else "only one run on one side"
         text += f". With {runs}, that cannot be told from noise: add 'seed=range(5)' and -m."
     else:
         text += f" (95%: {figure(interval[0])} to {figure(interval[1])}, "

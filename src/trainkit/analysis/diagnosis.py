@@ -17,7 +17,7 @@ def diagnose(record: RunRecord, dataset: Dataset) -> list[Finding]:
     losses = curves.Curves.of(record, dataset)
     faults = list(filter(None, [curves.unstable(record, losses), gradients(record)]))
     # Those faults stall a run too, and a higher rate or more epochs is then the wrong advice.
-    causes = [*(faults or [curves.slow(record, losses)]), imbalance(record)]
+    causes = [*faults, None if faults else curves.slow(record, losses), imbalance(record)]
     remedy = next((cause.suggestion for cause in causes if cause), None)
     effects = [no_signal(record, dataset, remedy), curves.overfit(record, losses)]
     return [found for found in (*in_data, *causes, *effects) if found]

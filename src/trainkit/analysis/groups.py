@@ -6,8 +6,8 @@ from typing import Any
 from trainkit.analysis.trials import Summary
 
 REPEATS = ("seed", "data.seed", "data.fold")
-_IGNORED = {*REPEATS, "out", "overwrite", "sweep", "experiment"}
-_IGNORED_SECTIONS = ("sweep.", "hydra.", "hydra/")
+_IGNORED = {*REPEATS, "out", "overwrite", "experiment"}
+_IGNORED_SECTIONS = ("hydra.", "hydra/")
 
 
 def group_trials(trials: Iterable[Summary]) -> list[tuple[dict[str, Any], list[Summary]]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torchmetrics.functional import mean_absolute_error, mean_squared_error
-from torchmetrics.functional.classification import binary_auroc, multiclass_confusion_matrix
+from torchmetrics.functional.classification import multiclass_confusion_matrix
 
 from trainkit.analysis.statistics import Interval, error_interval, share_interval
 from trainkit.data.dataset import Target
@@ -73,22 +73,21 @@ def _classification(logits: np.ndarray, y: np.ndarray, by_class: bool) -> Score:
         present, either = actual > 0, actual + predicted > 0
         figures["balanced_accuracy"] = float(np.mean(right[present] / actual[present]))
         figures["f1"] = float(np.mean(2 * right[either] / (actual + predicted)[either]))
-        figures["roc_auc"] = _roc_auc(np.exp(log_chances), y, np.flatnonzero(present))
+        figures["roc_auc"] = _roc_auc(log_chances, y, np.flatnonzero(present))
     return Score(figures, (logits.argmax(1) != y).astype(np.float64))
 
 
-def _roc_auc(chances: np.ndarray, y: np.ndarray, present: np.ndarray) -> float | None:
+def _roc_auc(log_chances: np.ndarray, y: np.ndarray, present: np.ndarray) -> float | None:
     """Each class against the rest, averaged over the classes that have rows."""
     if len(present) < 2:
         return None
-    areas = [
-        binary_auroc(
-            torch.from_numpy(chances[:, label]),
-            torch.from_numpy((y == label).astype(np.int64)),
-            validate_args=False,
-        ).item()
-        for label in (present[1:] if chances.shape[1] == 2 else present)
-    ]
+    # The share of pairs in the right order. torchmetrics traces the whole curve to find it, at
+    # half the cost of assessing a small trial.
+    areas = []
+    for label in present:
+        own, rest = log_chances[y == label, label], np.sort(log_chances[y != label, label])
+        below = np.searchsorted(rest, own).sum() + np.searchsorted(rest, own, "right").sum()
+        areas.append(int(below) / (2 * len(own) * len(rest)))
     return sum(areas) / len(areas)
 
 

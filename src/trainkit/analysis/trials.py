@@ -28,7 +28,7 @@ class Summary:
     status: Status
     settings: dict[str, Any]
     choices: dict[str, str]
-    config: dict[str, Any]  # by dotted key
+    config: dict[str, Any]  # by dotted key, less `sweep.*`
     overrides: list[str]
     config_folders: list[str]
     working_folder: str
@@ -54,13 +54,14 @@ class Summary:
 
 
 def summarise(folder: Path, record: RunRecord) -> Summary:
+    own = {name: value for name, value in record.config.items() if name != "sweep"}
     return Summary(
         folder=folder,
         status=record.status,
         settings=record.settings,
         choices=record.choices,
         # Every trial has the same keys, so one copy of each serves them all.
-        config={sys.intern(key): value for key, value in flatten(record.config).items()},
+        config={sys.intern(key): value for key, value in flatten(own).items()},
         overrides=record.overrides,
         config_folders=record.config_folders,
         working_folder=record.working_folder,

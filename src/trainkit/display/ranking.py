@@ -88,10 +88,12 @@ def _value(group: Group, key: str) -> str:
 def _with_margin(estimate: Estimate | None) -> str:
     if estimate is None:
         return ""
+    # A loss in dollars squared would otherwise take a third of the line.
+    mean = figure(estimate.mean) if estimate.mean < 1e6 else f"{estimate.mean:.3e}"
     if estimate.interval is None:
-        return figure(estimate.mean)
+        return mean
     margin = estimate.interval[1] - estimate.mean
-    return f"{figure(estimate.mean)} ± {figure(margin) if margin >= 100 else f'{margin:.2g}'}"
+    return f"{mean} ± {margin:,.0f}" if 10 <= margin < 1e4 else f"{mean} ± {margin:.2g}"
 
 
 def _runs(group: Group) -> str:

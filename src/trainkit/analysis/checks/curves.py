@@ -40,7 +40,7 @@ class Curves:
 
         A decaying schedule flattens any curve, so epochs would be the wrong clock.
         """
-        spent = np.cumsum(np.nan_to_num(self.rates) + 1e-300)
+        spent = np.cumsum(np.fmax(self.rates, 1e-300))
         return min(int(np.searchsorted(spent, share * spent[-1])), len(spent) - 2)
 
 
@@ -81,12 +81,13 @@ def slow(record: RunRecord, curves: Curves) -> Finding | None:
 
 def _rate_too_low(record: RunRecord, curves: Curves) -> Finding | None:
     """The loss has hardly moved, and not for want of a slope: it keeps its direction and pace."""
-    train, val, half = curves.train, curves.val, curves.after_spending(0.5)
-    moves, rounding = np.diff(val), 1e-6 * val[0]
+    train, val = curves.train, curves.val
+    if len(val) < 5 or not 0.8 * max(train[0], curves.naive) < train[-1] < 1.1 * train[0]:
+        return None
+    moves, rounding, half = np.diff(val), 1e-6 * val[0], curves.after_spending(0.5)
     steady = max(np.mean(moves <= rounding), np.mean(moves >= -rounding)) >= 0.9
     keeps_pace = abs(val[-1] - val[half]) >= 0.25 * abs(val[half] - val[0]) - rounding
-    barely_moved = 0.8 * max(train[0], curves.naive) < train[-1] < 1.1 * train[0]
-    if not (len(val) >= 5 and steady and keeps_pace and barely_moved):
+    if not (steady and keeps_pace):
         return None
     message = (
         f"The training loss only crept from {figure(train[0])} to {figure(train[-1])} in "
