@@ -163,6 +163,28 @@ def test_separate_files_look_back_only_when_they_continue(load):
         load(frame, val_path=frame[80:])
 
 
+CELLS = st.sampled_from(
+    ["", "NA", "x", "0", "-1e99", "inf", "2020-01-05", "0001-01-01", "9999-12-31", "5/6/20", '"']
+)
+
+
+@settings(max_examples=60)
+@given(st.integers(1, 14), st.lists(st.tuples(st.integers(0, 13), st.integers(0, 2), CELLS)))
+def test_any_cells_give_finite_windows_or_a_clear_error(tmp_path_factory, count, changes):
+    rows = daily(count).astype(str).to_numpy()
+    for row, column, cell in changes:
+        rows[row % count, column] = cell
+    path = tmp_path_factory.getbasetemp() / "fuzzed.csv"
+    path.write_text("\n".join(["date,sales,price", *map(",".join, rows)]))
+    config = DataConfig(source="sequence", path=str(path), target="sales", inputs=["price"])
+    try:
+        data = series.load(config)
+    except UserError:
+        return
+    arrays = [data.train.x, data.train.y, data.val.x, data.val.y, *data.forecasts.values()]
+    assert all(array.size and np.isfinite(array).all() for array in arrays)
+
+
 def test_windows_share_the_memory_of_the_series(load):
     x = load(daily(2000), window=500).train.x
     assert np.shares_memory(x[0], x[1])

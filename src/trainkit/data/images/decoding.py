@@ -1,8 +1,8 @@
 """Image files to small arrays of pixels."""
 
 import os
+import statistics
 import warnings
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -25,8 +25,8 @@ Size = tuple[int, int]  # height, width
 
 
 def commonest_size(paths: Sequence[Path]) -> Size | None:
-    """From the headers alone, as the images are shown. None if no header can be read."""
-    sizes: Counter[Size] = Counter()
+    """The size that most images have, or else their median. None if no header can be read."""
+    sizes: list[Size] = []
     with _quietly():
         for path in paths:
             try:
@@ -34,12 +34,16 @@ def commonest_size(paths: Sequence[Path]) -> Size | None:
                     # A PNG's own getexif decodes the pixels, to look for tags behind them.
                     orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
                     width, height = image.size
-                sizes[(width, height) if orientation in (5, 6, 7, 8) else (height, width)] += 1
+                sizes.append((width, height) if orientation in (5, 6, 7, 8) else (height, width))
             except UserError:
                 raise
             except _DAMAGE:
                 continue  # decoding names it
-    return sizes.most_common(1)[0][0] if sizes else None
+    if not sizes:
+        return None
+    # Unlike a count, the median is not won by two thumbnails among photographs of all sizes.
+    heights, widths = zip(*sizes, strict=True)
+    return statistics.median_high(heights), statistics.median_high(widths)
 
 
 def decode_all(paths: Sequence[Path], size: Size) -> tuple[np.ndarray, dict[int, str]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trainkit.data.images.decoding import Size, commonest_size, decode_all
+from trainkit.data.images.decoding import Size, decode_all, commonest_size
 from trainkit.data.images.files import Listing, class_of, list_classes, valid_text
 from trainkit.data.tables.table import listed
 from trainkit.errors import UserError
@@ -55,7 +55,7 @@ def _decoded(listing: Listing, size: Size | None, stamps: tuple) -> Images:
     paths = [listing.folder / name for name in listing.images]
     reason = "as asked"
     if size is None:
-        size, reason = commonest_size(paths), "their commonest size"
+        size, reason = commonest_size(paths), "their usual size"
         if size is None or max(size) > LARGEST_KEPT_SIDE:
             size, reason = (USUAL_SIDE, USUAL_SIDE), "scaled down for a small network"
     pixels, failures = decode_all(paths, size)

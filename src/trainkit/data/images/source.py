@@ -40,7 +40,7 @@ def digits(config: DataConfig) -> Dataset:
 
 @cache
 def shipped_digits() -> Images:
-    """The test set of UCI's optical digits (E. Alpaydin and C. Kaynak, 1998; CC BY 4.0)."""
+    """The test set of UCI's optical digits, by E. Alpaydin and C. Kaynak (1998)."""
     with (resources.files(__package__) / "digits.npz").open("rb") as file, np.load(file) as stored:
         counts, labels = stored["counts"], stored["digits"]  # counts of ink, from 0 to 16
     grey = (counts * (255 / 16)).round().astype(np.uint16) * (WHITE // 255)

@@ -15,7 +15,9 @@ def find_season(values: np.ndarray, calendar: Sequence[int]) -> int | None:
     seasons = [season for season in calendar if 2 * season <= len(values)]
     if cycle := _strongest_cycle(values):
         seasons.append(cycle)
-    return min(seasons, key=lambda n: np.mean((values[n:] - values[:-n]) ** 2), default=None)
+    errors = {n: np.mean((values[n:] - values[:-n]) ** 2) for n in seasons}
+    # A season's multiples do about as well as it does, so a longer one must be clearly better.
+    return min((n for n in seasons if errors[n] <= 1.02 * min(errors.values())), default=None)
 
 
 def _strongest_cycle(values: np.ndarray) -> int | None:
