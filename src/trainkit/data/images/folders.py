@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trainkit.data.images.decoding import Size, decode_all, commonest_size
+from trainkit.data.images.decoding import Size, commonest_size, decode_all
 from trainkit.data.images.files import Listing, class_of, list_classes, valid_text
 from trainkit.data.tables.table import listed
 from trainkit.errors import UserError
