@@ -113,10 +113,11 @@ class Config(Section):
     def _consistent(self) -> Self:
         if self.trace and self.trainer.devices > 1:
             raise ValueError("trace=true needs trainer.devices=1, to see each batch whole.")
-        if (self.data.unfreeze or self.data.revision) and not self.data.backbone:
-            raise ValueError("data.unfreeze and data.revision need data.backbone, or preset=best.")
-        if self.data.unfreeze and isinstance(self.model, NetworkConfig):
-            raise ValueError("data.unfreeze needs model=head, which trains the unfrozen blocks.")
+        if self.preset != "best":  # whose recipe is still to bring a backbone and a head
+            if (self.data.unfreeze or self.data.revision) and not self.data.backbone:
+                raise ValueError("data.unfreeze and data.revision need data.backbone.")
+            if self.data.unfreeze and isinstance(self.model, NetworkConfig):
+                raise ValueError("data.unfreeze needs model=head, which trains those blocks.")
         if getattr(self.optim, "nesterov", False) and not getattr(self.optim, "momentum", True):
             raise ValueError("optim.nesterov needs a momentum, such as optim.momentum=0.9.")
         return self
