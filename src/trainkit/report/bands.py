@@ -8,10 +8,9 @@ import numpy as np
 
 from trainkit.analysis.comparison import Comparison, Group
 from trainkit.records.run import read_run
-from trainkit.report.charts import GREY, NAMES, PALETTE, Chart, Spec, axis, line, thinned
+from trainkit.report.charts import GREY, NAMES, PALETTE, Chart, Spec, by_epoch, curve, line, thinned
 
-SHOWN_AT_FIRST = 5
-
+_SHOWN_AT_FIRST = 5
 _MOST_RUNS_IN_A_BAND = 64
 _MOST_EPOCHS = 400
 
@@ -32,18 +31,20 @@ def overlay(comparison: Comparison) -> Overlay | None:
         if not (histories := [history for history in histories if history]):
             continue
         # A diverged curve would flatten all others.
-        shown = group.rank == 1 or (group.rank <= SHOWN_AT_FIRST and group.val_loss is not None)
+        shown = group.rank == 1 or (group.rank <= _SHOWN_AT_FIRST and group.val_loss is not None)
         legend.append((group, colour, shown))
         for column, drawn in traces.items():
             band = _band(f"#{group.rank}", *spread(histories, column), colour)
             drawn += [trace | {"meta": group.rank, "visible": shown} for trace in band]
     if not legend:
         return None
-    charts = [_chart(column, drawn) for column, drawn in traces.items()]
+    last = max(int(trace["x"].max(initial=1)) for trace in traces[metric])
+    charts = [_chart(column, drawn, last) for column, drawn in traces.items()]
     if (level := comparison.groups[0].baseline) is not None:
-        ends = [1, max(trace["x"].max(initial=1) for trace in traces[metric])]
-        charts[1].data.append(line("baseline", ends, [level, level], GREY, dash="dash", width=1.5))
-        charts[1].caption = "The dashed line is the baseline."
+        charts[1].data.append(
+            line("baseline", [1, last], [level] * 2, GREY, dash="dash", width=1.5)
+        )
+        charts[1].title += ", with the baseline dashed"
     return Overlay(charts, legend)
 
 
@@ -67,10 +68,10 @@ def _band(name: str, epochs: np.ndarray, levels: np.ndarray, colour: str) -> lis
     low, median, high = levels
     outline = line(name, np.r_[epochs, epochs[::-1]], np.r_[low, high[::-1]], colour, width=0)
     filled = {"fill": "toself", "fillcolor": f"{colour}22", "hoverinfo": "skip", "zorder": -1}
-    return [outline | filled] * bool((low < high).any()) + [line(name, epochs, median, colour)]
+    return [outline | filled] * bool((low < high).any()) + [curve(name, epochs, median, colour)]
 
 
-def _chart(column: str, traces: list[Spec]) -> Chart:
-    values = [value for trace in traces for value in trace["y"] if column != "val_accuracy"]
-    layout = {"xaxis": axis("epoch"), "yaxis": axis("", values), "hovermode": "x unified"}
+def _chart(column: str, traces: list[Spec], last: int) -> Chart:
+    shown = [trace for trace in traces if trace["visible"] and column != "val_accuracy"]
+    layout = by_epoch(last, [value for trace in shown for value in trace["y"]])
     return Chart(f"Validation {NAMES[column.removeprefix('val_')]}", traces, layout, height=320)

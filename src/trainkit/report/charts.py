@@ -16,8 +16,9 @@ NAMES = {
     "f1": "F1", "roc_auc": "ROC AUC", "mse": "MSE", "rmse": "RMSE", "mae": "MAE", "r2": "R²",
 }  # fmt: skip
 
-_LOG_FROM_RATIO = 30
-_LONGEST_TICK = 24
+_LOG_FROM_RATIO = 15
+_FEW_POINTS = 10
+_LONGEST_TICK = 28
 
 Spec = dict[str, Any]
 
@@ -32,27 +33,40 @@ class Chart:
 
 
 def line(name: str, x: Any, y: Any, colour: str, **style: Any) -> Spec:
-    mode = "lines" if len(x) > 1 else "markers"
-    return {"name": name, "x": x, "y": y, "mode": mode, "line": {"color": colour, **style}}
+    return {"name": name, "x": x, "y": y, "mode": "lines", "line": {"color": colour, **style}}
 
 
-def dots(name: str, x: Any, y: Any, colour: str, **style: Any) -> Spec:
+def curve(name: str, epochs: Any, y: Any, colour: str) -> Spec:
+    """A line that marks its points when they are few, since a lone one would not show."""
+    marked = {"mode": "lines+markers"} if len(epochs) <= _FEW_POINTS else {}
+    return line(name, epochs, y, colour) | marked
+
+
+def dots(name: str, x: Any, y: Any, colour: str | list[str], **style: Any) -> Spec:
     return {"name": name, "x": x, "y": y, "mode": "markers", "marker": {"color": colour, **style}}
 
 
 def axis(title: str = "", values: Iterable[float | None] = ()) -> Spec:
     """A numeric axis, logarithmic if the `values` given call for it."""
     known = [value for value in values if value is not None and math.isfinite(value)]
+    spec: Spec = {"title": {"text": title}} if title else {}
     if not known or min(known) <= 0 or max(known) < _LOG_FROM_RATIO * min(known):
-        return {"title": {"text": title}, "type": "linear"}
-    decades = math.log10(max(known)) - math.log10(min(known))
-    return {"title": {"text": title}, "type": "log", "dtick": math.ceil(decades / 6)}
+        return spec | {"type": "linear"}
+    ratio = max(known) / min(known)
+    # Ticks at 1, 2 and 5, or at each power of ten, or at those that plotly finds room for.
+    ticks = {"dtick": "D2" if ratio < 200 else 1} if ratio < 1e6 else {}
+    return spec | ticks | {"type": "log", "tickformat": ",~g"}
+
+
+def by_epoch(last: int, values: Iterable[float | None]) -> Spec:
+    """The layout for curves of these values."""
+    epochs = axis("epoch") | ({"dtick": 1} if last <= _FEW_POINTS else {})
+    return {"xaxis": epochs, "yaxis": axis("", values), "hovermode": "x unified"}
 
 
 def named_axis(title: str, names: Sequence[str], at: Iterable[float] | None = None) -> Spec:
     """Names at the positions 0, 1, …: as values, plotly would read some as numbers or dates."""
-    return {
-        "title": {"text": title},
+    return axis(title) | {
         "tickvals": list(range(len(names)) if at is None else at),
         "ticktext": [_shortened(name) for name in names],
         "showgrid": False,

@@ -108,8 +108,9 @@ def _against(key: str, entrants: list[Entrant]) -> Chart:
     shown = sample(len(entrants), _MOST_POINTS).tolist()
     scored = [n for n in shown if losses[n] is not None]
     diverged = [n for n in shown if losses[n] is None]
+    colours = [GREY if entrants[n][1].status == "pruned" else BLUE for n in scored]
     data = [
-        dots("trials", x[scored], [losses[n] for n in scored], BLUE, opacity=0.5)
+        dots("trials", x[scored], [losses[n] for n in scored], colours, opacity=0.6)
         | {
             "text": [f"#{entrants[n][0].rank}: {entrants[n][1].folder.name}" for n in scored],
             "hovertemplate": "%{text}<br>loss %{y}<extra></extra>",

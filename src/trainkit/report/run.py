@@ -7,7 +7,7 @@ from trainkit.analysis.settings import as_text
 from trainkit.config.nested import flatten
 from trainkit.records.run import RunRecord, read_run
 from trainkit.report.charts import NAMES
-from trainkit.report.curves import learning_curves, optimiser_curves
+from trainkit.report.curves import training_curves
 from trainkit.report.predictions import prediction_charts
 from trainkit.report.updates import replay
 from trainkit.report.weights import first_layer
@@ -32,11 +32,11 @@ def run_page(folder: Path) -> dict[str, Any]:
         and not (prefix == "val_" and record.data.scored_on_training_rows)
     }
     return {
-        "title": f"{subject(record.config)}: {record.data.target}",
+        "title": title(record.config, record.data.target),
         "folder": folder.resolve().name,
         "record": record,
         "tiles": _tiles(record, metric),
-        "curves": learning_curves(record, metric) + optimiser_curves(record),
+        "curves": training_curves(record, metric),
         "replay": replay(record),
         "predictions": prediction_charts(record),
         "weights": first_layer(folder),
@@ -46,14 +46,14 @@ def run_page(folder: Path) -> dict[str, Any]:
     }
 
 
-def subject(config: dict[str, Any]) -> str:
-    """What was learned from: the user's file, or else the task."""
+def title(config: dict[str, Any], target: str) -> str:
+    """What was learned from, which is the user's file or else the task, and what of it."""
     path = flatten(config).get("data.path")
-    return Path(path).name if path else str(config.get("task"))
+    return f"{Path(path).name if path else config.get('task')}: predicting {target}"
 
 
-def interval_text(interval: tuple[float, float] | None) -> str:
-    return f"95%: {figure(interval[0])} to {figure(interval[1])}" if interval else ""
+def interval_text(interval: tuple[float, float] | None, over: str = "") -> str:
+    return f"95%{over}: {figure(interval[0])} to {figure(interval[1])}" if interval else ""
 
 
 def _tiles(record: RunRecord, metric: str) -> list[Tile]:

@@ -14,7 +14,7 @@ from trainkit.records.json_files import read_json
 from trainkit.report.bands import overlay
 from trainkit.report.charts import NAMES
 from trainkit.report.influence import influence_chart, setting_charts
-from trainkit.report.run import Tile, interval_text, subject
+from trainkit.report.run import Tile, interval_text, title
 from trainkit.text import figure
 
 _MOST_CONTESTS_CHARTED = 12
@@ -58,7 +58,7 @@ def _contest(folder: Path, trials: list[Summary], charted: bool) -> dict[str, An
     metric = NAMES[comparison.groups[0].metric.removeprefix("val_")]
     keys = comparison.differing if charted else []
     return {
-        "title": f"{subject(trials[0].config)}: {trials[0].target}",
+        "title": title(trials[0].config, trials[0].target),
         "comparison": comparison,
         "metric": metric,
         "tiles": _tiles(comparison, metric),
@@ -74,9 +74,10 @@ def _tiles(comparison: Comparison, metric: str) -> list[Tile]:
     if winner.val_loss is None or winner.score is None:
         return []
     estimates = {"Validation loss": winner.val_loss, f"Validation {metric}": winner.score}
+    over = " over seeds" if comparison.repeated_over == ["seed"] else " over splits"
     wins = f"{winner.beats_baseline:,} of {len(winner.folders):,}"
     return [
-        *(Tile(name, figure(e.mean), interval_text(e.interval)) for name, e in estimates.items()),
+        *(Tile(n, figure(e.mean), interval_text(e.interval, over)) for n, e in estimates.items()),
         Tile(f"Baseline {metric}", figure(winner.baseline), "on the same rows"),
         Tile("Beat the baseline", wins, "of the winner’s runs"),
     ]

@@ -11,7 +11,7 @@ from trainkit.report.surface import LineFit
 from trainkit.text import figure
 
 _MOST_UPDATES = 1000
-_MOST_TENSORS = 12
+_MOST_TENSORS, _MOST_LISTED = 12, 4
 
 
 @dataclass
@@ -61,5 +61,13 @@ def _text(value: Any) -> str:
         return figure(value)
     if isinstance(value.get("shape"), list) and "mean" in value:
         return f"mean {figure(value['mean'])}, std {figure(value['std'])}"
-    lines = [f"{name}: {_text(item)}" for name, item in list(value.items())[:_MOST_TENSORS]]
-    return "\n".join(lines + ["…"] * (len(value) > _MOST_TENSORS))
+    lines = [f"{name}: {_text(_brief(item))}" for name, item in value.items()]
+    return "\n".join(lines[:_MOST_TENSORS] + ["…"] * (len(lines) > _MOST_TENSORS))
+
+
+def _brief(tensor: Any) -> Any:
+    """A summary in place of a list that would not fit on its parameter's line."""
+    if not isinstance(tensor, list) or len(tensor) <= _MOST_LISTED:
+        return tensor
+    values = np.array(tensor, float)
+    return {"shape": [len(values)], "mean": values.mean(), "std": values.std(ddof=1)}

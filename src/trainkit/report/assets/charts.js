@@ -3,6 +3,8 @@
 
 const AXIS = {
   automargin: true,
+  ticks: "",
+  ticklabelstandoff: 4,
   gridcolor: "#edf0f4",
   zeroline: false,
   zerolinecolor: "#8a93a0",
@@ -16,9 +18,9 @@ const AXIS = {
 const THEME = {
   layout: {
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#5b6573" },
-    margin: { l: 8, r: 8, t: 8, b: 8 },
+    margin: { l: 8, r: 12, t: 12, b: 8 },
     showlegend: false,
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemwidth: 30 },
+    legend: { orientation: "h", x: 0, y: 1.04, yanchor: "bottom" },
     hoverlabel: { bgcolor: "white", bordercolor: "#d5dae1", font: { color: "#1d2530" } },
     // A finger that drags over a chart means to scroll the page.
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",

@@ -30,7 +30,7 @@ for (const board of document.querySelectorAll(".leaderboard")) {
   const show = () => {
     body.replaceChildren(...rows.slice(0, shown));
     more.hidden = shown >= rows.length;
-    more.textContent = `Show more of ${rows.length.toLocaleString("en")}`;
+    more.textContent = `Show more (${(rows.length - shown).toLocaleString("en")} left)`;
   };
 
   headings.forEach((heading, column) => {
