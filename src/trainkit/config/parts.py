@@ -100,6 +100,25 @@ class ForecasterConfig(ModelConfig, targets=("trainkit.models.forecaster.Forecas
     """Share of hidden units dropped in training."""
 
 
+class EnsembleConfig(ModelConfig, targets=("trainkit.models.ensemble.Ensemble",)):
+    model_config = CLOSED
+
+    hidden: Widths
+    """Units in each hidden layer of each network."""
+    dropout: Share = 0.1
+    """Share of hidden units dropped in training."""
+    folds: Annotated[int, Field(ge=1, le=100)] = 5
+    """Teams of members. Each leaves one fold of the training rows out, unless it is alone."""
+    paces: Annotated[list[Positive], Field(min_length=1, max_length=16), OneOrMany]
+    """A team has a network for each. A slow one stays smooth, and a quick one fits detail."""
+    numbers: Annotated[int, Field(ge=1)] = 32
+    """How many features are cut into bins: those with the most different values."""
+    bins: Annotated[int, Field(ge=1, le=1024)] = 32
+    """Bins for each of those features."""
+    curves: Annotated[int, Field(ge=1, le=256)] = 4
+    """Curves that each network learns over a feature's bins."""
+
+
 class OptimConfig(Part):
     lr: Annotated[float, Field(gt=0, le=1e30)]
     """The learning rate."""

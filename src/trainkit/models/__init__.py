@@ -5,6 +5,7 @@ SHIPPED = frozenset(
     {
         "trainkit.models.cnn.CNN",
         "trainkit.models.deep_cnn.DeepCNN",
+        "trainkit.models.ensemble.Ensemble",
         "trainkit.models.forecaster.Forecaster",
         "trainkit.models.gru.GRU",
         "trainkit.models.head.Head",

@@ -37,6 +37,7 @@ class Objective(nn.Module):
 
     def forward(self, outputs: Tensor, y: Tensor) -> Tensor:
         """Each trial's mean loss, [trials]."""
+        outputs, y = _members_as_rows(outputs, y)
         if self.own:
             return torch.stack([self.own(*pair).mean() for pair in zip(outputs, y, strict=True)])
         if not self.is_class:
@@ -48,6 +49,7 @@ class Objective(nn.Module):
 
     def figures(self, outputs: Tensor, y: Tensor) -> dict[str, Tensor]:
         """Means over the rows, each [trials]. `loss` is the standard one, so that runs compare."""
+        outputs, y = _members_as_rows(outputs, y)
         if self.is_class:
             right = outputs.transpose(1, 2).max(1).indices == y
             means = {
@@ -62,6 +64,13 @@ class Objective(nn.Module):
     def keep(self, trials: list[int]) -> None:
         if self.class_weights is not None:
             self.class_weights = self.class_weights[trials]
+
+
+def _members_as_rows(outputs: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """An ensemble in training gives [trials, rows, members, outputs], each to be scored alone."""
+    if outputs.ndim < 4:
+        return outputs, y
+    return outputs.flatten(1, 2), y.repeat_interleave(outputs.shape[2], 1)
 
 
 def _cross_entropy(logits: Tensor, y: Tensor, smoothing: float = 0.0) -> Tensor:

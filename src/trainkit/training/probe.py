@@ -50,7 +50,9 @@ def probe(config: Config, dataset: Dataset) -> Probe:
     try:
         stack = Stack([network])
         outputs, held = _forward(stack, x)
-        if outputs.shape[1:] != (len(x), dataset.out_features):
+        # An ensemble has its members between the rows and the outputs.
+        shape = outputs.shape[1::2] if outputs.ndim == 4 else outputs.shape[1:]
+        if shape != (len(x), dataset.out_features):
             raise UserError(
                 f"The model gives outputs of shape {list(outputs.shape[1:])} for {len(x)} rows, "
                 f"but this target needs [{len(x)}, {dataset.out_features}]."

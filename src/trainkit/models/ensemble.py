@@ -1,0 +1,137 @@
+"""Many networks as one module, which cross-validates them while it trains.
+
+No one strength of regularisation suits every table. So each fold of the training rows gets a team:
+a linear model, and a network for each of `paces`, from slow and smooth to quick and flexible. A
+team never learns from its own fold, so its answers there can teach a blend which members to trust.
+The prediction is that blend, averaged over the teams.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from trainkit.models.bins import Bins
+
+_SOFT_LIMIT, _HARD_LIMIT = 3, 8  # in standard deviations, for the networks and the linear models
+_SLOW = 0.3  # the pace of biases and of the blend's total, against that of weights
+_PRIME = 1_000_003
+
+
+class Layer(nn.Module):
+    """A linear layer for each member. Weights are stored near 1, so one rate suits any width."""
+
+    def __init__(self, members: int, inputs: int, outputs: int, spread: float) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(spread * torch.randn(members, inputs, outputs))
+        self.bias = nn.Parameter(spread * torch.randn(members, 1, outputs))
+
+    def forward(self, x: Tensor, pace: Tensor | float, gain: Tensor | float) -> Tensor:
+        """[members, rows, inputs] to [members, rows, outputs]."""
+        return torch.baddbmm(self.bias * (pace * _SLOW), x, self.weight * (pace * gain))
+
+
+class Ensemble(nn.Module):
+    paces: Tensor  # [networks, 1, 1]
+    mean: Tensor  # [features], like the next two
+    scale: Tensor
+    salt: Tensor
+    first_gain: Tensor
+
+    def __init__(
+        self,
+        input_shape: Sequence[int],
+        out_features: int,
+        hidden: Sequence[int] = (128, 128),
+        dropout: float = 0.1,
+        folds: int = 5,
+        paces: Sequence[float] = (0.1, 0.3, 1.0),
+        numbers: int = 32,
+        bins: int = 32,
+        curves: int = 4,
+    ) -> None:
+        super().__init__()
+        features, networks = math.prod(input_shape), folds * len(paces)
+        numbers = min(numbers, features)
+        self.folds = folds
+        self.bins = Bins(numbers, bins, networks, curves)
+        self.attention = nn.Parameter(torch.zeros(networks, features, 1))
+        widths = [features + numbers * curves, *hidden]
+        self.layers = nn.ModuleList(Layer(networks, *sizes, spread=1) for sizes in pairwise(widths))
+        self.layers.append(Layer(networks, widths[-1], out_features, spread=0))
+        self.dropout = nn.Dropout(dropout)
+        self.linear = Layer(folds, features, out_features, spread=0)
+        self.trust = nn.Parameter(torch.zeros(1 + len(paces)))
+        self.confidence = nn.Parameter(torch.zeros(1))
+        self.register_buffer("paces", torch.tensor(list(paces) * folds).view(-1, 1, 1))
+        self.register_buffer("mean", torch.zeros(features))
+        self.register_buffer("scale", torch.ones(features))
+        self.register_buffer("salt", torch.randint(1, _PRIME, (features,)))
+        self.register_buffer("first_gain", torch.ones(1))
+
+    def see_training_rows(self, inputs: np.ndarray, _: np.ndarray) -> None:
+        """Fit the scales and the bins."""
+        x = torch.tensor(inputs, dtype=self.mean.dtype).flatten(1)
+        low, high = x.aminmax(dim=0)
+        # Standardised, a rare category would dwarf the other features.
+        is_flag = ((x == low) | (x == high)).all(0)
+        scale = torch.where(is_flag, high - low, x.std(0, correction=0))
+        self.mean.copy_(x.mean(0))
+        self.scale.copy_(torch.where(scale > 0, scale, 1))
+        x = self._standardised(x)
+        self.bins.fit(x)
+        curves = len(self.bins.columns) * self.bins.size
+        variance = _squashed(x).square().mean(0).sum() + curves / 4
+        self.first_gain.copy_(variance.clamp(min=1).rsqrt())
+
+    def forward(self, x: Tensor) -> Tensor:
+        """[rows, outputs]; in training, [rows, members, outputs], with the blend as the last."""
+        answers = self.answers(x)
+        if not self.training:
+            return self._blended(answers.mean(0))
+        fold = self.fold_of(x) == torch.arange(self.folds, device=x.device)[:, None]
+        own = fold[:, None, :, None]
+        blend = self._blended((answers.detach() * own).sum(0))
+        if self.folds > 1:
+            answers = torch.where(own, answers.detach(), answers)
+        return torch.cat([answers.flatten(0, 1), blend[None]]).transpose(0, 1)
+
+    def answers(self, x: Tensor) -> Tensor:
+        """Every member's outputs, [folds, 1 + paces, rows, outputs]. The linear model is first."""
+        x = self._standardised(x)
+        plain = x.clamp(-_HARD_LIMIT, _HARD_LIMIT).expand(self.folds, -1, -1)
+        linear = self.linear(plain, 1.0, self.first_gain)
+
+        h = torch.cat([_squashed(x).expand(len(self.paces), -1, -1), self.bins(x)], 2)
+        # One weight for each feature, curves and all, lets a network quickly ignore a useless one.
+        of_features = 1 + self.attention
+        of_curves = of_features.index_select(1, self.bins.columns) * self.paces.sqrt() * 1.5
+        gain = torch.cat([of_features, of_curves.repeat_interleave(self.bins.size, 1)], 1)
+        first, *others = self.layers
+        h = first(h, self.paces, gain * self.first_gain)
+        for layer in others:
+            h = layer(self.dropout(h.relu()), self.paces, h.shape[2] ** -0.5)
+        return torch.cat([linear[:, None], h.unflatten(0, (self.folds, -1))], 1)
+
+    def shares(self) -> Tensor:
+        """Each member's weight in its team's blend. Their total is free, to calibrate it."""
+        return self.trust.softmax(0) * (_SLOW * self.confidence).exp()
+
+    def fold_of(self, x: Tensor) -> Tensor:
+        """A hash of each row, so that it stays in one fold, together with any copies of it."""
+        whole = (self._standardised(x).clamp(-1e3, 1e3) * 4096).long()
+        return (whole * self.salt).sum(1) % _PRIME % self.folds
+
+    def _standardised(self, x: Tensor) -> Tensor:
+        return (x.flatten(1) - self.mean) / self.scale
+
+    def _blended(self, team: Tensor) -> Tensor:
+        return (team * self.shares()[:, None, None]).sum(0)
+
+
+def _squashed(x: Tensor) -> Tensor:
+    """Nearly the same near 0, and never past the limit, so that no outlier dominates."""
+    return _SOFT_LIMIT * torch.tanh(x / _SOFT_LIMIT)
