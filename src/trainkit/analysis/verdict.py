@@ -31,7 +31,7 @@ def judge(
             level = next(level for least, level in _LEVELS if gain >= least)
             within_noise = could_be_chance(baseline - errors, level, in_time_order)
             beats = not within_noise
-        else:
+        elif gain > -10:  # a far worse model is not excused because the rows are few
             within_noise = could_be_chance(errors - baseline, _USUAL_LEVEL, in_time_order)
         caveat = ", within noise" if within_noise else ""
         text = f"{'yes' if beats else 'no'} (by {gain:.2f}%{caveat})"
