@@ -8,8 +8,6 @@ defaults:
 optim:
   lr: 0.005
   weight_decay: 0.05
-loss:
-  label_smoothing: 0.05
 trainer:
   max_epochs: auto
 early_stopping:

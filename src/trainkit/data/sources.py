@@ -27,7 +27,7 @@ _folder_stamps: dict[Path, tuple[float, int]] = {}
 
 def load(config: DataConfig) -> Dataset:
     """Configs that differ only in batch size get the same object, until a file changes."""
-    paths = (config.path, config.val_path, config.test_path)
+    paths = (config.path, config.val_path, config.test_path, config.backbone)
     stamp = tuple(_stamp(Path(path)) for path in paths if path)
     key = (config.source, config.model_dump_json(exclude={"batch_size"}), stamp)
     if key in _datasets:

@@ -9,7 +9,10 @@ from torch import Tensor, nn
 
 from trainkit.errors import UserError
 from trainkit.models.cnn import CNN
+from trainkit.models.deep_cnn import DeepCNN
+from trainkit.models.forecaster import Forecaster
 from trainkit.models.gru import GRU, GRULayer
+from trainkit.models.head import Head
 from trainkit.models.line import Line
 from trainkit.models.mlp import MLP
 
@@ -45,12 +48,38 @@ def work_through(
         return Arithmetic("The line", [name((0,))], _numbers(x[0]), _numbers(weight), bias, [])
     if type(network) is GRU:
         return _recurrent(network, x, unit, name)
-    if type(network) in (MLP, CNN):
+    if type(network) in (MLP, CNN, DeepCNN):
         return _feed_forward(network, x, unit, name)
+    if type(network) is Head:
+        features = network.norm(network.blocks(x))
+        return _feed_forward(network.layers, features, unit, _feature_name, "layers.")
+    if type(network) is Forecaster:
+        return _linear_path(network, x, unit, name)
     return None
 
 
-def _feed_forward(network: nn.Module, x: Tensor, unit: int | None, name: Namer) -> Arithmetic:
+def _feature_name(place: tuple[int, ...]) -> str:
+    return f"feature {place[0]}, normalised"
+
+
+def _linear_path(network: Forecaster, x: Tensor, unit: int | None, name: Namer) -> Arithmetic:
+    linear = network.linear
+    unit = _checked(unit, linear.out_features)
+    output = network(x)[0, unit].item()
+    correction = output - linear(x.flatten(1))[0, unit].item()
+    return Arithmetic(
+        f"The linear forecast of step {unit + 1} (row {unit} of linear.weight)",
+        [name(place) for place in np.ndindex(*x.shape[1:])],
+        _numbers(x),
+        _numbers(linear.weight[unit]),
+        linear.bias[unit].item(),
+        [("the network's correction", correction), ("output", output)],
+    )
+
+
+def _feed_forward(
+    network: nn.Module, x: Tensor, unit: int | None, name: Namer, prefix: str = ""
+) -> Arithmetic:
     layers = list(network.named_children())
     weighted = [n for n, (_, layer) in enumerate(layers) if type(layer) in (nn.Linear, nn.Conv2d)]
     key, first = layers[weighted[0]]
@@ -71,12 +100,12 @@ def _feed_forward(network: nn.Module, x: Tensor, unit: int | None, name: Namer) 
 
     steps = []
     for _, layer in layers[weighted[0] + 1 :]:
-        if isinstance(layer, nn.Dropout | nn.MaxPool2d):  # each follows the activation
+        if isinstance(layer, nn.Dropout | nn.MaxPool2d | nn.Conv2d):  # past the activation
             break
         value = layer(value)
         steps.append((_label(layer), value[(0, unit, *spot)].item()))
     return Arithmetic(
-        f"{subject} (row {unit} of {key}.weight)",
+        f"{subject} (row {unit} of {prefix}{key}.weight)",
         [name(place) if _is_inside(place, x) else "padding" for place in places],
         inputs,
         weights,

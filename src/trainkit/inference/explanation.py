@@ -11,6 +11,7 @@ from trainkit.data.dataset import Dataset, Encoder
 from trainkit.data.images import ImageEncoder
 from trainkit.data.series import SeriesEncoder
 from trainkit.data.tables.encoder import TableEncoder
+from trainkit.data.transfer.encoder import TransferEncoder
 from trainkit.errors import UserError
 from trainkit.inference.arithmetic import Arithmetic, work_through
 from trainkit.inference.importance import Importance, permutation_importance
@@ -80,7 +81,7 @@ def _name(encoder: Encoder, x: np.ndarray, place: tuple[int, ...]) -> str:
         step, channel = place
         name = f"{encoder.feature_names[channel]}[t-{encoder.window - step}]"
         scaling = encoder.means[channel], encoder.scales[channel]
-    elif isinstance(encoder, ImageEncoder):
+    elif isinstance(encoder, ImageEncoder) and not isinstance(encoder, TransferEncoder):
         channel, *pixel = place
         name = f"{encoder.feature_names[channel]}{pixel}"
         scaling = encoder.means[channel], encoder.scales[channel]
@@ -111,6 +112,8 @@ def _parts(encoder: Encoder, shape: tuple[int, ...]) -> Parts:
             )
             for near, far in itertools.pairwise(lags)
         }
+    if isinstance(encoder, TransferEncoder):  # few, since each may cost a pass through blocks
+        return {f"features[{part.start}:{part.stop}]": (part,) for part in _cut(shape[0], 4)}
     if isinstance(encoder, ImageEncoder):
         bands = (
             zip(names, _cut(size, 3), strict=False)

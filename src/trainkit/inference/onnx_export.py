@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from trainkit.data.tables.table import listed
+from trainkit.data.transfer.encoder import TransferEncoder
 from trainkit.errors import UserError, import_extra
 from trainkit.inference.predictor import Predictor
 from trainkit.network import outputs_of
@@ -28,7 +29,9 @@ def to_onnx(predictor: Predictor) -> tuple[bytes, float]:
     """The file's content, and the most that its outputs differ from PyTorch's on random rows."""
     runtime, *_ = (import_extra(name, "onnx") for name in ("onnxruntime", "onnx", "onnxscript"))
     network = copy.deepcopy(predictor.network).float().eval()
-    x = np.random.default_rng(0).standard_normal((7, *predictor.input_shape), np.float32)
+    if isinstance(predictor.encoder, TransferEncoder):  # whoever runs the file has only pixels
+        network = nn.Sequential(predictor.encoder.load().frozen, network).eval()
+    x = np.random.default_rng(0).standard_normal((7, *_input_shape(predictor)), np.float32)
     program = _traced(network, torch.tensor(x[:2]))
     preprocessing = {**predictor.encoder.model_dump(), "target": predictor.target.model_dump()}
     program.model.metadata_props[METADATA_KEY] = orjson.dumps(preprocessing).decode()
@@ -54,8 +57,9 @@ def to_onnx(predictor: Predictor) -> tuple[bytes, float]:
 
 def instructions(predictor: Predictor) -> list[str]:
     """How to prepare the inputs and read the outputs, which the file leaves to its user."""
-    target, kind = predictor.target, predictor.encoder.kind
-    shape = ", ".join(map(str, predictor.input_shape))
+    target = predictor.target
+    kind = "images" if isinstance(predictor.encoder, TransferEncoder) else predictor.encoder.kind
+    shape = ", ".join(map(str, _input_shape(predictor)))
     names = listed(predictor.encoder.feature_names)
     meaning = f"{target.name} = output × {target.scale!r} + {target.mean!r}"
     if target.is_class:
@@ -65,6 +69,11 @@ def instructions(predictor: Predictor) -> list[str]:
         f'"output" is [batch, {predictor.out_features}]: {meaning}.',
         f'All names, means and scales are in the metadata, as JSON under "{METADATA_KEY}".',
     ]
+
+
+def _input_shape(predictor: Predictor) -> tuple[int, ...]:
+    encoder = predictor.encoder
+    return encoder.pixel_shape if isinstance(encoder, TransferEncoder) else predictor.input_shape
 
 
 def _traced(network: nn.Module, example: torch.Tensor) -> "torch.onnx.ONNXProgram":

@@ -18,6 +18,7 @@ from trainkit.data.series import SeriesEncoder
 from trainkit.data.tables.encoder import TableEncoder
 from trainkit.data.tables.reading import read_table
 from trainkit.data.tables.table import counted
+from trainkit.data.transfer.encoder import TransferEncoder
 from trainkit.errors import UserError, did_you_mean
 from trainkit.inference import forecasts
 from trainkit.inference.inputs import Inputs, image_inputs, table_inputs, tensor_inputs
@@ -30,6 +31,7 @@ from trainkit.records.json_files import read_json
 ENCODERS: dict[str, type[Encoder]] = {
     "table": TableEncoder,
     "images": ImageEncoder,
+    "transfer": TransferEncoder,
     "series": SeriesEncoder,
     "tensors": Encoder,
 }
@@ -118,7 +120,7 @@ def load(run: str | Path, trust_code: bool = False) -> Predictor:
         raise damaged(path, f"{place}: {first['msg']}") from error
     if not _fit_together(export, encoder, target):
         raise damaged(path, "the preprocessing does not fit the network's inputs and outputs")
-    network = restore_network(path, export, trust_code)
+    network = restore_network(path, export, trust_code, encoder.model_arguments())
     return Predictor(path, network, encoder, target, tuple(export.input_shape), export.out_features)
 
 

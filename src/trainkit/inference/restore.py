@@ -2,6 +2,7 @@
 
 import math
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,9 @@ def damaged(path: Path, evidence: object) -> UserError:
     return UserError(f"{path} is damaged, or not from this version of trainkit ({evidence}).")
 
 
-def restore_network(path: Path, export: Export, trust_code: bool) -> nn.Module:
+def restore_network(
+    path: Path, export: Export, trust_code: bool, offered: dict[str, Any]
+) -> nn.Module:
     settings = _flattened(export.architecture)
     if not isinstance(export.architecture.get("_target_"), str) or len(settings) > MAX_SETTINGS:
         raise damaged(path, f"architecture: needs a _target_ and at most {MAX_SETTINGS} values")
@@ -58,7 +61,7 @@ def restore_network(path: Path, export: Export, trust_code: bool) -> nn.Module:
         )
     try:
         with _own_modules(path) if foreign else nullcontext():
-            return _rebuild(path, export, is_shipped=not foreign)
+            return _rebuild(path, export, offered, is_shipped=not foreign)
     except UserError:
         raise
     except Exception as error:  # torch and numpy refuse bad arguments with every kind of error
@@ -77,7 +80,7 @@ def _own_modules(path: Path) -> AbstractContextManager[None]:
     return Origin(command="", working_folder=here, config_folders=folders).entered()
 
 
-def _rebuild(path: Path, export: Export, is_shipped: bool) -> nn.Module:
+def _rebuild(path: Path, export: Export, offered: dict[str, Any], is_shipped: bool) -> nn.Module:
     shape = export.input_shape
     if not shape or math.prod(shape) > MAX_INPUT_VALUES or max(shape[:-1], default=0) > MAX_STEPS:
         raise ValueError(
@@ -85,13 +88,14 @@ def _rebuild(path: Path, export: Export, is_shipped: bool) -> nn.Module:
         )
     weights = _read_weights(path, export)
     architecture = dict(export.architecture)
+    build = partial(build_network, architecture, shape, export.out_features, **offered)
     if is_shipped:
         # The weights are replaced anyway, and drawing normal numbers for no device is slow.
         architecture.pop("init", None)
         with torch.device("meta"):  # so that only as much is allocated as the file really holds
-            _check_shapes(build_network(architecture, shape, export.out_features), weights)
+            _check_shapes(build(), weights)
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they were
-        network = build_network(architecture, shape, export.out_features)
+        network = build()
     _check_shapes(network, weights)
     network.to(getattr(torch, export.dtype))
     network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})

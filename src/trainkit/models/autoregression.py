@@ -68,7 +68,7 @@ def _moments(x: np.ndarray, y: np.ndarray, lags: list[int]) -> Moments:
 
 
 def _priors(lags: list[int], products: Tensor) -> Iterator[Prior]:
-    """Without a fixed level, each channel's weights have a fixed sum, so forecasts follow shifts."""
+    """Unless the level is fixed, each channel's weights keep their sum, and so follow a shift."""
     ends = list(itertools.accumulate(lags))
     unit = torch.eye(len(products), dtype=torch.float64)
     for origin, fade in itertools.product(("step before", "last", "mean"), _FADES):

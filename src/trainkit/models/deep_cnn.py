@@ -6,7 +6,7 @@ from trainkit.models.layers import ACTIVATIONS, Chain, initialise, normalisation
 
 
 class DeepCNN(Chain):
-    """For each of `hidden`, two padded 3×3 convolutions and 2×2 max pooling. Then a linear layer."""
+    """For each of `hidden`, two padded 3×3 convolutions and 2×2 pooling. Then a linear layer."""
 
     def __init__(
         self,

@@ -25,6 +25,7 @@ class Images:
     digest: str
     size_reason: str = ""
     skipped: tuple[str, ...] = ()  # notes on the files that were left out
+    paths: tuple[Path, ...] = ()  # for a backbone, which reads them again at its own size
 
     @property
     def classes(self) -> list[str]:
@@ -78,6 +79,7 @@ def _decoded(listing: Listing, size: Size | None, stamps: tuple) -> Images:
         digest=digest.hexdigest(),
         size_reason=reason,
         skipped=skipped_notes(listing.strays, unreadable),
+        paths=tuple(paths[place] for place in kept),
     )
 
 

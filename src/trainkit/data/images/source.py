@@ -8,10 +8,10 @@ from importlib import resources
 import numpy as np
 
 from trainkit.config.data import DataConfig
-from trainkit.data.dataset import Dataset, Rows, Target
+from trainkit.data.dataset import Dataset, Target
 from trainkit.data.images.decoding import WHITE
-from trainkit.data.images.encoder import ImageEncoder
 from trainkit.data.images.folders import Images, fingerprints_of, read_folder
+from trainkit.data.images.rows import encode_rows, fit_encoder
 from trainkit.data.splits import split_rows
 from trainkit.data.tables.table import listed
 from trainkit.errors import UserError, did_you_mean
@@ -23,17 +23,17 @@ Side = tuple[Images, np.ndarray]  # images, and the places of those on one side 
 
 def load(config: DataConfig) -> Dataset:
     assert config.path is not None
-    side = config.image_size
+    side = None if config.backbone else config.image_size
     return _dataset(read_folder(config.path, (side, side) if side else None), "class", config)
 
 
 def digits(config: DataConfig) -> Dataset:
     if config.path:
         return load(config)
-    if config.image_size not in (None, 8):
+    if config.backbone or config.image_size not in (None, 8):
         raise UserError(
-            "The digits are 8×8. To scale them, write them out with `trainkit samples DIR` and "
-            "train on DIR/digits."
+            "The digits are 8×8. To scale them or give them to a backbone, write them out with "
+            "`trainkit samples DIR` and train on DIR/digits."
         )
     return _dataset(shipped_digits(), "digit", config)
 
@@ -71,8 +71,8 @@ def _dataset(images: Images, target_name: str, config: DataConfig) -> Dataset:
         groups=images.fingerprints if copies else None,
         class_name=target_name,
     )
-    encoder = ImageEncoder.fit(images.pixels[split.train], config.scaling == "standard")
-    notes = [*_describe(images, counts, encoder), *images.skipped]
+    encoder, reading = fit_encoder(images, split.train, config)
+    notes = [_describe(counts), *reading, *images.skipped]
     if copies:
         notes.append(f"Exact copies of other images, kept on their side: {copies:,}.")
 
@@ -86,19 +86,22 @@ def _dataset(images: Images, target_name: str, config: DataConfig) -> Dataset:
         elif places is not None and places is not split.train:
             sides[name] = (images, places)
 
-    rows = {name: _rows(*side, encoder, numbers) for name, side in sides.items()}
-    val_images, val_places = sides.get("val", sides["train"])
+    rows = {
+        name: encode_rows(*side, encoder, numbers, config.augment if name == "train" else 0)
+        for name, side in sides.items()
+    }
+    scored = "val" if "val" in sides else "train"
     digests = dict.fromkeys(source.digest for source, _ in sides.values())
     return Dataset(
         train=rows["train"],
-        val=rows.get("val", rows["train"]),
+        val=rows[scored],
         test=rows.get("test"),
         target=Target(name=target_name, objective="classification", labels=labels),
         encoder=encoder,
         digest=hashlib.sha256("".join(digests).encode()).hexdigest(),
         split=split.words,
         notes=notes,
-        val_names=val_images.names[val_places].tolist(),
+        val_names=sides[scored][0].names[rows[scored].index].tolist(),
     )
 
 
@@ -136,18 +139,6 @@ def _held_out(
     return images, np.flatnonzero(~is_copy)
 
 
-def _rows(
-    images: Images, places: np.ndarray, encoder: ImageEncoder, numbers: dict[str, int]
-) -> Rows:
-    classes = np.array([numbers[label] for label in images.classes], dtype=np.int64)
-    return Rows(encoder.encode(images.pixels[places]), classes[places], places)
-
-
-def _describe(images: Images, counts: Counter[str], encoder: ImageEncoder) -> list[str]:
+def _describe(counts: Counter[str]) -> str:
     sizes = [f"{label} ({count:,})" for label, count in sorted(counts.items())]
-    form = f"{encoder.width}×{encoder.height}, {'grey' if len(encoder.means) == 1 else 'colour'}"
-    reason = f" ({images.size_reason}; data.image_size)" if images.size_reason else ""
-    return [
-        f"{len(images.names):,} images in {len(counts):,} classes: {listed(sizes, 10)}.",
-        f"Read as {form}{reason}.",
-    ]
+    return f"{counts.total():,} images in {len(counts):,} classes: {listed(sizes, 10)}."

@@ -28,6 +28,8 @@ class SeriesEncoder(Encoder):
     """The column that orders the rows."""
     pace: str | None = None
     """Such as "every hour"."""
+    seasons: list[int] = Field(default_factory=list)
+    """Steps in each of the calendar's cycles, and in the one that the training rows show."""
     date_format: str | None = None
     decimal: Literal[".", ","] | None = None
 

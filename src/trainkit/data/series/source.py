@@ -115,6 +115,7 @@ def _fit(
     if window is None:
         window, reason = choose_window(len(training), season)
         notes.append(f"Window of {window} steps ({reason}; data.window).")
+    calendar = history.timeline.seasons if history.timeline else []
     means, scales = np.zeros(training.shape[1]), np.ones(training.shape[1])
     if config.scaling == "standard":
         varies = np.nanmax(training, axis=0) > np.nanmin(training, axis=0)
@@ -130,6 +131,7 @@ def _fit(
         highest=np.nanmax(training[:, 0]),
         time=history.columns.time,
         pace=history.timeline.pace if history.timeline else None,
+        seasons=sorted({*calendar, season} if season else calendar),
         date_format=history.columns.date_format,
         decimal=history.columns.decimal,
     )

@@ -1,0 +1,16 @@
+# @package _global_
+# What preset=best is for a series. It fills in each `auto` from the training rows.
+defaults:
+  - override /model: forecaster
+  - override /optim: adamw
+  - override /schedule: warmup_cosine
+
+data:
+  window: auto
+  batch_size: auto
+optim:
+  lr: 0.003
+trainer:
+  max_epochs: 30
+early_stopping:
+  patience: 30 # the whole schedule runs, and its best epoch is kept

@@ -1,0 +1,1 @@
+"""Images as a pretrained backbone sees them. Its frozen part is preprocessing, run once."""
