@@ -1,4 +1,4 @@
-"""TensorBoard's extras for a single run: the graph, histograms, the confusion matrix, the config."""
+"""TensorBoard's extras for a single run: its graph, histograms, confusion matrix and config."""
 
 import contextlib
 import io
@@ -14,22 +14,30 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.text.summary_v2 import text_pb
 from torch import Tensor, nn
-from torch.utils.tensorboard._pytorch_graph import graph
 
 from trainkit.records.events import event_of
 from trainkit.records.run import RunRecord
 
 _BINS = 30
+_STEPS_IN_A_GRAPH = 4
 
 
 def graph_events(network: nn.Module, rows: np.ndarray) -> list[Event]:
+    # Tracing unrolls a loop over a series, in a time that grows with the square of its length.
+    examples = [rows[:, -_STEPS_IN_A_GRAPH:], rows] if rows.ndim == 3 else [rows]
+    for example in examples:
+        # A network may need its whole window, and a user's need not be traceable at all.
+        with contextlib.suppress(Exception):
+            return [Event(wall_time=time.time(), graph_def=_traced(network, example))]
+    return []
+
+
+def _traced(network: nn.Module, rows: np.ndarray) -> bytes:
+    from torch.utils.tensorboard._pytorch_graph import graph
+
     example = torch.tensor(rows, dtype=next(network.parameters()).dtype)
-    try:
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-            definition, _ = graph(network, example)
-    except Exception:  # a user's module need not be traceable
-        return []
-    return [Event(wall_time=time.time(), graph_def=definition.SerializeToString())]
+    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+        return graph(network, example)[0].SerializeToString()
 
 
 def histogram_event(tensors: Mapping[str, Tensor], epoch: int) -> Event:
@@ -49,7 +57,7 @@ def histogram_event(tensors: Mapping[str, Tensor], epoch: int) -> Event:
 
 def text_events(record: RunRecord) -> list[Event]:
     # Indented lines are a code block, in which Markdown leaves everything as it is.
-    lines = yaml.safe_dump(record.config, sort_keys=False).splitlines()
+    lines = yaml.safe_dump(record.config, sort_keys=False, allow_unicode=True).splitlines()
     summaries = [text_pb("config", "\n".join(f"    {line}" for line in lines))]
     if confusion := record.evidence.get("confusion"):
         names, counts = [_inert(label) for label in confusion["labels"]], confusion["counts"]

@@ -13,19 +13,14 @@ from typing import Any
 import google_crc32c
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 
 from trainkit.files import write_atomically
+from trainkit.records.hparams import final_figures, session_end, session_start
 from trainkit.records.run import RunRecord
 
 EVENT_FILES = "events.out.tfevents.*.trainkit"
 
 _TAGS = {"loss": "train/loss_epoch", "lr": "lr"}
-_ALWAYS_SHOWN = {
-    "optim": ("lr", "weight_decay"),
-    "model": ("hidden", "dropout"),
-    "data": ("seed",),
-}
 
 
 class EventFile:
@@ -36,7 +31,7 @@ class EventFile:
         self.path = folder / EVENT_FILES.replace("*", f"{time.time():.6f}")
         self.epochs = max((e.step for e in kept if _is_history(e)), default=0)
         version = Event(wall_time=time.time(), file_version="brain.Event:2")
-        write_atomically(self.path, _framed([version, event_of(_session_start(record)), *kept]))
+        write_atomically(self.path, _framed([version, event_of(session_start(record)), *kept]))
         for file in earlier:
             file.unlink()
 
@@ -51,17 +46,8 @@ class EventFile:
 
     def close(self, record: RunRecord) -> None:
         self.catch_up(record.history)
-        final = Summary()
-        for name, value in record.final.items():
-            if value is not None:
-                final.value.add(tag=f"final/{name}", simple_value=value)
-        failed = record.status in ("diverged", "failed")
-        end = plugin_data_pb2.SessionEndInfo(
-            status=api_pb2.STATUS_FAILURE if failed else api_pb2.STATUS_SUCCESS,
-            end_time_secs=time.time(),
-        )
-        ending = _hparams(metadata.SESSION_END_INFO_TAG, session_end_info=end)
-        self.append([event_of(final, record.kept_epoch or 0), event_of(ending)])
+        final = event_of(final_figures(record), record.kept_epoch or 0)
+        self.append([final, event_of(session_end(record))])
 
 
 def event_of(summary: Summary, step: int = 0) -> Event:
@@ -80,7 +66,8 @@ def _is_history(event: Event) -> bool:
 
 def _history_events(rows: Sequence[Mapping[str, Any]]) -> Iterator[Event]:
     """One event for each epoch. It is the same object each time, refilled."""
-    event, columns, slots = event_of(Summary()), [], []
+    event, slots = event_of(Summary()), []
+    columns: list[str] = []
     for row in rows:
         present = [name for name, value in row.items() if value is not None][2:]  # past epoch, step
         if present != columns:
@@ -90,28 +77,6 @@ def _history_events(rows: Sequence[Mapping[str, Any]]) -> Iterator[Event]:
         for slot, column in zip(slots, columns, strict=True):
             slot.simple_value = row[column]
         yield event
-
-
-def _session_start(record: RunRecord) -> Summary:
-    """With no experiment summary anywhere, the HParams tab finds every run's columns itself."""
-    shown: dict[str, Any] = record.choices | {"seed": record.config["seed"]}
-    for section, keys in _ALWAYS_SHOWN.items():
-        values = record.config[section]
-        shown |= {f"{section}.{key}": values[key] for key in keys if values.get(key) is not None}
-    start = plugin_data_pb2.SessionStartInfo(start_time_secs=time.time())
-    for key, value in (shown | record.settings).items():
-        if type(value) in (int, float):
-            start.hparams[key].number_value = value
-        else:
-            start.hparams[key].string_value = "null" if value is None else str(value)
-    return _hparams(metadata.SESSION_START_INFO_TAG, session_start_info=start)
-
-
-def _hparams(tag: str, **info: Any) -> Summary:
-    summary = Summary()
-    about = metadata.create_summary_metadata(plugin_data_pb2.HParamsPluginData(**info))
-    summary.value.add(tag=tag, metadata=about, tensor=metadata.NULL_TENSOR)
-    return summary
 
 
 def _checksum(content: bytes) -> bytes:
