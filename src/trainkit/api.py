@@ -144,9 +144,8 @@ def _plain(value: Any) -> Any:
 
 
 def _data_overrides(data: Any, composer: Composer, others: list[Override]) -> list[Override]:
-    if isinstance(data, str) and data in composer.loader.get_group_options("data"):
-        if not Path(data).exists():
-            return [literal("data", data)]
+    if isinstance(data, str) and data in composer.options("data") and not Path(data).exists():
+        return [literal("data", data)]
     if not isinstance(data, str | os.PathLike):
         out = next((o.values[0] for o in others if o.key == "out"), None)
         data = keep_frame(data, Path(out or "runs").expanduser())

@@ -16,6 +16,7 @@ class Job:
     origin: Origin
     threads: int
     prune_against: dict[int, list[float]] | None = None
+    shows_progress: bool = True
 
     @property
     def in_sweep(self) -> bool:

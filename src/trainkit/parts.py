@@ -3,7 +3,6 @@
 import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import Any
 
 from trainkit.errors import UserError, did_you_mean
@@ -33,7 +32,6 @@ def _built(value: Any) -> Any:
     return value
 
 
-@cache
 def _inspect(target: str) -> tuple[Callable[..., Any], list[str], bool]:
     try:
         factory = pkgutil.resolve_name(target)

@@ -5,6 +5,7 @@ import errno
 from pytorch_lightning import Callback
 
 from trainkit.data import sources
+from trainkit.data.dataset import Dataset
 from trainkit.display.progress import ProgressDisplay
 from trainkit.display.setup import show_setup
 from trainkit.display.trace import show_update
@@ -22,13 +23,19 @@ from trainkit.training.trainer import borrowed_torch, fit
 _CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
-def train_stack(job: Job) -> None:
+def load_datasets(job: Job) -> list[Dataset]:
+    """One for each trial. Trials on the same rows get the same object."""
+    with job.origin.entered():
+        datasets = [sources.load(trial.config.data) for trial in job.trials]
+    sources.release()
+    return datasets
+
+
+def train_stack(job: Job, datasets: list[Dataset]) -> None:
     """Train whatever is left of the job, from its checkpoint if it has one."""
     if not (unsettled := job.unsettled()):
         return
     with job.origin.entered(), borrowed_torch(job.threads):
-        datasets = [sources.load(trial.config.data) for trial in job.trials]
-        sources.release()
         recorder = Recorder(job, datasets, unsettled)
         try:
             recorder.open()
@@ -51,9 +58,9 @@ def train_stack(job: Job) -> None:
                 recorder.fail(error)
 
     # A stack that failed does not say which trial was the cause, so each goes on alone.
-    if len(job.trials) > 1:
-        for trial in recorder.still_open():
-            train_stack(job.alone(trial))
+    for trial, dataset in zip(job.trials, datasets, strict=True):
+        if len(job.trials) > 1 and trial.name in recorder.records:
+            train_stack(job.alone(trial), [dataset])
 
 
 def _train(job: Job, learners: list[Learner], recorder: Recorder) -> None:
@@ -74,7 +81,8 @@ def _callbacks(job: Job, recorder: Recorder) -> list[Callback]:
         callbacks.append(Pruner(job.prune_against))
     if config.trace:
         callbacks.append(Trace(show=None if job.in_sweep else show_update))
-    if config.trainer.enable_progress_bar and (job.in_sweep or not config.trace):
+    prints_each_update = config.trace and not job.in_sweep
+    if config.trainer.enable_progress_bar and job.shows_progress and not prints_each_update:
         callbacks.append(ProgressDisplay(job.name if job.in_sweep else None))
     if recorder.in_detail:
         callbacks.append(Histograms(recorder))

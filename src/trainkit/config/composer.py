@@ -52,9 +52,10 @@ class Composer:
         self.config_name = config_name
         self.loader = ConfigLoaderImpl(search_path)
         self.hydra = Hydra("trainkit", self.loader)
+        self.options = cache(self.loader.get_group_options)
 
     def is_group(self, key: str) -> bool:
-        return key in GROUPS or bool(self.loader.get_group_options(key))
+        return key in GROUPS or ("." not in key and bool(self.options(key)))
 
     def for_hydra(self, overrides: Sequence[Override]) -> list[str]:
         return [self._for_hydra(override) for override in overrides]
@@ -66,8 +67,9 @@ class Composer:
         value = override.values[0]
         if not self.is_group(key) or isinstance(value, dict):
             # Hydra sets any key of ours, so that one check refuses every kind of misspelling.
-            return ("" if key.startswith("hydra") else "++") + for_hydra(key, value)
-        options = self.loader.get_group_options(key)
+            checked_by_hydra = key.startswith("hydra") and not override.adds
+            return ("" if checked_by_hydra else "++") + for_hydra(key, value)
+        options = self.options(key)
         if value is None:
             return f"~{key}"
         if value not in options:

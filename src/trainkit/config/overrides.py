@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args
@@ -42,6 +42,7 @@ class Override:
     swept: bool = False
     interval: Interval | None = None
     deletes: bool = False
+    adds: bool = False  # typed with a +
 
 
 def parse(text: str, multirun: bool, loader: ConfigLoader) -> Override:
@@ -59,7 +60,7 @@ def parse(text: str, multirun: bool, loader: ConfigLoader) -> Override:
         raise UserError(
             f"{text} names several values. Add -m to sweep over them, or write a list as [a,b]."
         )
-    return override
+    return replace(override, adds=text.startswith("+"))
 
 
 def spell(key: str, value: Any) -> str:
@@ -103,7 +104,7 @@ def _parse_grammar(key: str, value: str, loader: ConfigLoader) -> Override:
     if max(_depths(value), default=0) > MAX_NESTING:
         raise UserError(f"The value of {key} is nested past the limit of {MAX_NESTING} levels.")
     try:
-        parsed = OverridesParser.create(loader).parse_override(f"{key}={value}")
+        [parsed] = OverridesParser.create(loader).parse_overrides([f"{key}={value}"])
         if not parsed.is_sweep_override():
             return Override(key, (parsed.value(),))
         sweep = parsed.value()

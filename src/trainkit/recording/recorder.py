@@ -52,9 +52,6 @@ class Recorder:
     def record_of(self, learner: Learner) -> RunRecord:
         return self.records[learner.trial.name]
 
-    def still_open(self) -> list[Trial]:
-        return [trial for trial in self.job.trials if trial.name in self.records]
-
     def catch_up(self, learners: Sequence[Learner]) -> None:
         for learner in learners:
             if events := self.events.get(learner.trial.name):

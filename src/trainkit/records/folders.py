@@ -5,9 +5,11 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import orjson
 import yaml
 from filelock import FileLock, Timeout
 
@@ -30,7 +32,6 @@ _OF_A_SWEEP = (
     SUMMARY_FILE, STUDY_FILE, f"{CHECKPOINT_FOLDER}/stack-*.pt", f"{CHECKPOINT_FOLDER}/.stack-*",
     f"{CHECKPOINT_FOLDER}/.*.partial", ".*.partial", SWEEP_FILE,
 )  # fmt: skip
-_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 def label(settings: Mapping[str, Any]) -> str:
@@ -123,6 +124,12 @@ def _has_format(file: Path) -> bool:
 
 def write_hydra_files(folder: Path, config: dict[str, Any], overrides: list[str]) -> None:
     (folder / ".hydra").mkdir(exist_ok=True)
-    for name, content in (("config.yaml", config), ("overrides.yaml", overrides)):
-        text = yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
-        write_atomically(folder / ".hydra" / name, text.encode())
+    sections = (_as_yaml(orjson.dumps({key: value})) for key, value in config.items())
+    write_atomically(folder / ".hydra/config.yaml", b"".join(sections))
+    write_atomically(folder / ".hydra/overrides.yaml", _as_yaml(orjson.dumps(overrides)))
+
+
+@lru_cache(maxsize=1024)
+def _as_yaml(json: bytes) -> bytes:
+    """Cached, because YAML is slow to write and most sections are the same in every trial."""
+    return yaml.safe_dump(orjson.loads(json), sort_keys=False, allow_unicode=True).encode()

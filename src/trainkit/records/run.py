@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from trainkit.records.json_files import read_json, write_json
 
@@ -28,6 +28,8 @@ class Finding(Entry):
 
 class Baseline(Entry):
     """A simple predictor. Its figures on the validation rows are its other fields."""
+
+    __pydantic_extra__: Figures = Field(init=False)
 
     kind: str
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from trainkit.config.composer import GROUPS, Composer
@@ -104,7 +105,7 @@ def _is_composed(composer: Composer, override: Override) -> bool:
 def _first(override: Override) -> Override:
     if override.interval:
         raise UserError(f"{override.key} is a choice between names, and has no interval.")
-    return Override(override.key, override.values[:1], deletes=override.deletes)
+    return replace(override, values=override.values[:1])
 
 
 def _grids(
@@ -118,7 +119,7 @@ def _grids(
         texts = [f"{k}={v}" if isinstance(v, str) else for_hydra(k, v) for k, v in written.items()]
         own = [parse(text, True, composer.loader) for text in texts]
         # What tells one grid from another is a setting of its trials, even with one value.
-        marked = [Override(o.key, o.values, True, o.interval) for o in own]
+        marked = [replace(override, swept=True) for override in own]
         yield _last_of_each([*marked, *overrides])
 
 

@@ -19,12 +19,12 @@ def work(job: Job) -> None:
     """What a worker process runs."""
     own_this_process()
     import_lightning()
-    from trainkit.runner import train_stack
+    from trainkit.runner import load_datasets, train_stack
 
     # A worker can outlive a command that was killed; one that takes over must wait for it.
     job.checkpoint.parent.mkdir(exist_ok=True)
     with FileLock(job.checkpoint.with_name(f".{job.name}.lock")), silenced():
-        train_stack(job)
+        train_stack(job, load_datasets(job))
 
 
 class Here:
@@ -35,10 +35,14 @@ class Here:
 
     def launch(self, jobs: Sequence[Job]) -> Outcomes:
         """Yield each job as it ends, with the error if its worker died."""
-        from trainkit.runner import train_stack
+        from trainkit.runner import load_datasets, train_stack
+        from trainkit.sweeps.forks import can_fork, train_in_forks
 
+        if can_fork(jobs):
+            yield from train_in_forks(jobs)
+            return
         for job in jobs:
-            train_stack(job)
+            train_stack(job, load_datasets(job))
             yield job, None
 
 
@@ -67,27 +71,27 @@ def _work_and_name(job: Job) -> str:
 
 
 class Submitit(Here):
+    GENERAL = ("timeout_min", "cpus_per_task", "mem_gb", "gpus_per_node", "name")
+
     def __init__(self, cluster: str, workers: int, **parameters: Any) -> None:
         self.submitit = import_extra("submitit", "slurm")
         self.cluster, self.workers = cluster, workers
         self.parameters = {key: value for key, value in parameters.items() if value is not None}
 
     def launch(self, jobs: Sequence[Job]) -> Outcomes:
-        try:
-            executor = self.submitit.AutoExecutor(jobs[0].folder / ".submitit", self.cluster)
-        except RuntimeError as error:
-            raise UserError(f"Cannot submit to Slurm: {error}") from error
-        general = executor._valid_parameters()
-        executor.update_parameters(
-            **{k if k in general else f"slurm_{k}": v for k, v in self.parameters.items()}
-        )
         # The local executor starts all that it is given at once, so it gets a few at a time.
         wave = len(jobs) if self.cluster == "slurm" else self.workers
         for start in range(0, len(jobs), wave):
-            batch = jobs[start : start + wave]
-            yield from self._wait(
-                dict(zip(executor.map_array(_Requeued(), batch), batch, strict=True))
-            )
+            yield from self._wait(self._submit(jobs[start : start + wave]))
+
+    def _submit(self, jobs: Sequence[Job]) -> dict[Any, Job]:
+        named = {k if k in self.GENERAL else f"slurm_{k}": v for k, v in self.parameters.items()}
+        try:
+            executor = self.submitit.AutoExecutor(jobs[0].folder / ".submitit", self.cluster)
+            executor.update_parameters(**named)
+            return dict(zip(executor.map_array(_Requeued(), jobs), jobs, strict=True))
+        except (RuntimeError, ValueError, NameError) as error:
+            raise UserError(f"Cannot submit the stacks: {error}") from error
 
     def _wait(self, submitted: dict[Any, Job]) -> Outcomes:
         seconds = 5 if self.cluster == "slurm" else 0.2

@@ -10,6 +10,7 @@ from trainkit.config.trial import Trial
 from trainkit.data import sources
 from trainkit.data.dataset import Dataset
 from trainkit.models import SHIPPED
+from trainkit.sweeps.forks import forks_available
 from trainkit.sweeps.plan import StackPlan
 from trainkit.training.probe import Probe, probe
 from trainkit.training.trainer import borrowed_torch, device_name
@@ -18,7 +19,9 @@ from trainkit.training.trainer import borrowed_torch, device_name
 # tensors fall out of the processor's caches. The second bounds memory.
 _STEP_VALUES = 2**24
 _STACK_VALUES = 2**28
-_VALUES_WORTH_THREADS = 2**18
+_VALUES_WORTH_THREADS = 2**20
+_VALUES_WORTH_A_FORK = 2**17
+_TRIALS_WORTH_A_FORK = 16
 _COPIES_OF_WEIGHTS = 8  # the network's, the stack's, gradients, step, moments, best, checkpoint
 
 _PER_TRIAL = {
@@ -38,21 +41,41 @@ class _Group:
     data_values: int  # of each trial's own copy of the data; 0 when all share one
     first: Dataset | None
 
+    @property
+    def step(self) -> int:
+        """Values that one trial's update touches."""
+        return self.probe.activations + self.probe.parameters
+
+    @property
+    def work(self) -> int:
+        return self.step * len(self.numbers)
+
 
 def plan_stacks(trials: Mapping[int, Trial], workers: int, first: int = 0) -> list[StackPlan]:
-    """Group the trials, numbering the stacks from `first`, so that each worker has one at least."""
-    cores = max(1, torch.get_num_threads() // workers)
-    stacks: list[StackPlan] = []
+    """Group the trials, numbering the stacks from `first`. A launcher's workers each get one."""
     groups = _groups(trials)
+    stacked = all(trial.config.sweep.stack for trial in trials.values())
+    forks = forks_available() if workers == 1 and stacked else 1
+    parts: list[tuple[list[int], int]] = []
     for group in groups:
         config = trials[group.numbers[0]].config
         largest = _capacity(group, config.sweep.max_stack) if config.sweep.stack else 1
-        for numbers in _even_parts(group.numbers, largest, math.ceil(workers / len(groups))):
-            work = len(numbers) * (group.probe.activations + group.probe.parameters)
-            threads = config.threads or (cores if work >= _VALUES_WORTH_THREADS else 1)
-            name = f"stack-{first + len(stacks)}"
-            stacks.append(StackPlan(name=name, points=numbers, threads=threads))
-    return stacks
+        worth = min(len(group.numbers) // _TRIALS_WORTH_A_FORK, group.work // _VALUES_WORTH_A_FORK)
+        fewest = math.ceil(max(workers, min(forks, worth)) / len(groups))
+        parts += [(numbers, group.step) for numbers in _even_parts(group.numbers, largest, fewest)]
+
+    # Threads are for when there are too few stacks to keep the cores busy as processes.
+    in_forks = forks > 1 and len(parts) > forks // 2
+    cores = 1 if in_forks else max(1, torch.get_num_threads() // workers)
+    return [
+        StackPlan(
+            name=f"stack-{number}",
+            points=numbers,
+            threads=trials[numbers[0]].config.threads
+            or (cores if len(numbers) * step >= _VALUES_WORTH_THREADS else 1),
+        )
+        for number, (numbers, step) in enumerate(parts, first)
+    ]
 
 
 def _groups(trials: Mapping[int, Trial]) -> list[_Group]:
@@ -87,7 +110,7 @@ def _stack_key(trial: Trial, dataset: Dataset) -> Hashable:
 def _capacity(group: _Group, max_stack: int) -> int:
     if not group.probe.stacks:
         return 1
-    step = group.probe.activations + group.probe.parameters
+    step = group.step
     order = 4 * group.rows
     held = 4 * step + _COPIES_OF_WEIGHTS * group.probe.parameters + order + group.data_values
     return max(1, min(max_stack, _STEP_VALUES // step, _STACK_VALUES // held))

@@ -90,10 +90,7 @@ class TrainingModule(LightningModule):
 
     def on_validation_epoch_end(self) -> None:
         """Close the epoch for each trial, before any callback looks at it."""
-        share = self.train_tally.rows_seen / self.train_feed.rows
-        train = {
-            name: self._summed(mean * share) for name, mean in self.train_tally.drain().items()
-        }
+        train = self._over_processes(self.train_tally)
         epoch = self.current_epoch + 1
         norms = torch.cat(self.updater.norms, 1).mean(1)
         rows = self.history.rows(
@@ -129,7 +126,9 @@ class TrainingModule(LightningModule):
         """DDP averages gradients evenly, though a batch may not divide evenly."""
         return batch.y.shape[1] * self.trainer.world_size / self.train_feed.sizes[batch_idx]
 
-    def _summed(self, value: Tensor) -> Tensor:
+    def _over_processes(self, tally: Tally) -> dict[str, Tensor]:
+        share, means = tally.rows_seen / self.train_feed.rows, tally.drain()
         if self.trainer.world_size == 1:
-            return value
-        return self.trainer.strategy.reduce(value.to(self.device), reduce_op="sum").cpu()
+            return means
+        total = partial(self.trainer.strategy.reduce, reduce_op="sum")
+        return {name: total((mean * share).to(self.device)).cpu() for name, mean in means.items()}

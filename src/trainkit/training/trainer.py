@@ -23,6 +23,7 @@ from trainkit.training.module import TrainingModule
 from trainkit.training.probe import own_callbacks
 
 SECONDS_BETWEEN_SAVES = 2.0
+TRAINING_PER_SAVE = 10  # saving takes at most a tenth of the time, however large the stack
 
 
 class EpochEnd(Callback):
@@ -51,8 +52,8 @@ class EpochEnd(Callback):
             started = time.time()
             save_checkpoint(self.checkpoint, pl_module, stopped, [c.state_dict() for c in self.own])
             self.on_save(pl_module.learners)
-            # Saving takes at most a tenth of the time, however large the stack.
-            self.due = time.time() + max(SECONDS_BETWEEN_SAVES, 10 * (time.time() - started))
+            took = time.time() - started
+            self.due = time.time() + max(SECONDS_BETWEEN_SAVES, TRAINING_PER_SAVE * took)
         for learner in stopped:
             self.on_stop(learner)
 
