@@ -60,8 +60,8 @@ def predict(
 def explain(
     run: Path, unit: int | None = None, row: int | None = None, trust_code: bool = False
 ) -> None:
-    from trainkit.display.explanation import show_explanation
     from trainkit.inference import explanation
+    from trainkit.inference.narration import show_explanation
     from trainkit.records.replay import recorded_dataset
 
     predictor = load(run, trust_code)
