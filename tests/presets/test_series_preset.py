@@ -34,9 +34,9 @@ def exported(run):
     return json.loads((run.folder / "model.json").read_text())
 
 
-def linear_path(values, window, horizon=1):
+def linear_path(values, window, horizon=1, seasons=()):
     runs = sliding_window_view(values, window + horizon)
-    weights, biases = fit_autoregression(runs[:, :window, None], runs[:, window:])
+    weights, biases = fit_autoregression(runs[:, :window, None], runs[:, window:], seasons)
     return weights[..., 0].numpy(), biases.numpy()
 
 
@@ -55,6 +55,12 @@ def test_the_linear_path_of_a_short_random_walk_is_the_last_value():
     [weights], _ = linear_path(noise(150).cumsum(), window=32)
     assert weights[-1] == pytest.approx(1, abs=0.1)
     assert np.abs(weights[:-1]).max() < 0.1
+
+
+def test_the_linear_path_of_a_fixed_pattern_is_the_mean_of_earlier_seasons():
+    values = np.tile(4 * noise(20, seed=1), 12) + noise(240)
+    [weights], _ = linear_path(values, window=62, seasons=[20])
+    np.testing.assert_allclose(weights, np.isin(np.arange(62, 0, -1), [20, 40, 60]) / 3, atol=0.06)
 
 
 STEPS = np.arange(600)

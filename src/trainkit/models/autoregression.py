@@ -1,12 +1,15 @@
 """A linear forecast, solved in closed form and averaged over priors by their evidence.
 
 Least squares on a long window overfits, and the right way to shrink it differs between series:
-toward the last value for a random walk, toward the window's mean for noise about a level. So each
-prior gets a Bayesian regression, and counts as much as it explains the training rows.
+toward the last value for a random walk, the window's mean for noise about a level, earlier seasons
+for a cycle. So each prior gets a Bayesian regression, and counts as it explains the training rows.
 """
 
+import hashlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +22,7 @@ _PENALTIES = np.logspace(-4, 4.5, 18)
 # In log evidence. A fixed level is the one belief that fails badly after a shift or along a trend.
 _DOUBT_OF_A_FIXED_LEVEL = 2.0
 _TEMPERATURE = 2.0  # no prior is the truth, so the average is kept broader than Bayes would
+_ASIDE = 0.1  # the room that a seasonal prior leaves for anything else
 _VALUES_PER_CHUNK = 2**22
 
 
@@ -28,15 +32,25 @@ class Prior(NamedTuple):
     doubt: float
 
 
-def fit_autoregression(x: np.ndarray, y: np.ndarray) -> tuple[Tensor, Tensor]:
+@dataclass(frozen=True)
+class Moments:
+    """Sums of products over the rows, which are all that a regression needs of them."""
+
+    inputs: Tensor = field(compare=False)  # [weights, weights]; the last input is always 1
+    both: Tensor = field(compare=False)  # [weights, horizon]
+    targets: Tensor = field(compare=False)  # [horizon]
+    digest: bytes
+
+
+def fit_autoregression(
+    x: np.ndarray, y: np.ndarray, seasons: Sequence[int] = ()
+) -> tuple[Tensor, Tensor]:
     """From windows [rows, steps, channels]: weights [horizon, steps, channels], and biases."""
-    rows, steps, channels = x.shape
+    _, steps, channels = x.shape
     own, others = min(steps, _MOST_LAGS), max(1, _MOST_LAGS // 2 // max(1, channels - 1))
     lags = [own, *[min(steps, others)] * (channels - 1)]
     moments = _moments(x, y, lags)
-    fits = [_regress(prior, moments, rows) for prior in _priors(lags, moments.inputs)]
-    evidence, solutions = (torch.stack(each) for each in zip(*fits, strict=True))
-    solution = (evidence.softmax(0)[:, None] * solutions).sum(0)  # [weights, horizon]
+    solution = _solved(moments, tuple(lags), tuple(seasons), torch.get_num_threads())
 
     weights = solution.new_zeros(y.shape[1], steps, channels)
     for channel, part in enumerate(solution[:-1].split(lags)):
@@ -44,55 +58,75 @@ def fit_autoregression(x: np.ndarray, y: np.ndarray) -> tuple[Tensor, Tensor]:
     return weights, solution[-1]
 
 
-class Moments(NamedTuple):
-    """Sums of products over the rows, which are all that a regression needs of them."""
-
-    inputs: Tensor  # [weights, weights]
-    both: Tensor  # [weights, horizon]
-    targets: Tensor  # [horizon]
+@lru_cache(maxsize=16)
+def _solved(
+    moments: Moments, lags: tuple[int, ...], seasons: tuple[int, ...], threads: int
+) -> Tensor:
+    """[weights, horizon], once for all of a sweep's trials. `threads` can change the last bits."""
+    average, total = torch.zeros_like(moments.both), torch.full_like(moments.targets, -torch.inf)
+    for prior in _priors(lags, seasons, moments.inputs):
+        evidence, weights = _regress(prior, moments)
+        total = total.logaddexp(evidence)
+        average = average.lerp(weights, (evidence - total).exp())
+    return average
 
 
 def _moments(x: np.ndarray, y: np.ndarray, lags: list[int]) -> Moments:
     size, horizon = sum(lags) + 1, y.shape[1]
-    shapes = ((size, size), (size, horizon), (horizon,))
-    total = Moments(*(torch.zeros(shape, dtype=torch.float64) for shape in shapes))
+    sums = [torch.zeros(shape).double() for shape in ((size, size), (size, horizon), (horizon,))]
     count = 1 + _VALUES_PER_CHUNK // size
     for start in range(0, len(x), count):
         windows, targets = x[start : start + count], torch.tensor(y[start : start + count]).double()
         columns = [windows[:, -lag:, channel] for channel, lag in enumerate(lags)]
         inputs = torch.from_numpy(np.hstack([*columns, np.ones((len(windows), 1))]))
-        total.inputs.add_(inputs.T @ inputs)
-        total.both.add_(inputs.T @ targets)
-        total.targets.add_(targets.square().sum(0))
-    return total
+        parts = (inputs.T @ inputs, inputs.T @ targets, targets.square().sum(0))
+        sums = [total + part for total, part in zip(sums, parts, strict=True)]
+    digest = hashlib.sha256(b"".join(total.numpy().tobytes() for total in sums)).digest()
+    return Moments(sums[0], sums[1], sums[2], digest)
 
 
-def _priors(lags: list[int], products: Tensor) -> Iterator[Prior]:
+def _priors(lags: Sequence[int], seasons: Sequence[int], products: Tensor) -> Iterator[Prior]:
     """Unless the level is fixed, each channel's weights keep their sum, and so follow a shift."""
-    ends = list(itertools.accumulate(lags))
     unit = torch.eye(len(products), dtype=torch.float64)
-    for origin, fade in itertools.product(("step before", "last", "mean"), _FADES):
-        centre = unit[: lags[0]].mean(0) if origin == "mean" else unit[lags[0] - 1]
-        contrasts = [
-            _contrasts(unit[:, end - lag : end], origin, fade)
-            for lag, end in zip(lags, ends, strict=True)
-        ]
-        contrasts = [each / _size(each, products) for each in contrasts]
-        for used, fixed in itertools.product(sorted({1, len(lags)}), (False, True)):
-            # The last weight is the bias, which stands for a drift when the level is free.
-            levels = unit[:, [*(end - 1 for end in ends[:used] if fixed), -1]]
-            levels = torch.cat([one / _size(one, products) for one in levels.split(1, 1)], 1)
-            directions = torch.cat([*contrasts[:used], levels / 2], 1)
-            yield Prior(centre, directions, fixed * _DOUBT_OF_A_FIXED_LEVEL)
+    # A column of these picks one step of one channel, the latest first.
+    *channels, bias = (steps.flip(1) for steps in unit.split([*lags, 1], 1))
+    target, *others = channels
+
+    def sized(directions: Tensor, fade: float = 0.0) -> Tensor:
+        faded = directions * torch.arange(1.0, directions.shape[1] + 1) ** -fade
+        return faded / _size(faded, products)
+
+    def beliefs(fade: float) -> Iterator[tuple[Tensor, Tensor]]:
+        """What the target is near, and the differences that may move it from there."""
+        last, mean = target[:, :1], target.mean(1, keepdim=True)
+        yield last, sized(_changes(target), fade)
+        yield last, sized(target[:, 1:] - last, fade)
+        yield mean, sized(target - mean, fade)
+        for season in (season for season in seasons if season + 2 <= lags[0]):
+            usual = _seasonal_means(target, season)
+            unusual = sized(target[:, :-season] - usual[:, 1:], fade)
+            yield usual[:, :1], torch.cat([unusual, _ASIDE * sized(_changes(target))], 1)
+
+    for fade, used, fixed in itertools.product(_FADES, sorted({0, len(others)}), (False, True)):
+        inputs = [sized(_changes(steps), fade) for steps in others[:used]]
+        levels = [sized(steps[:, :1]) / 2 for steps in channels[: used + 1] if fixed]
+        for centre, own in beliefs(fade):
+            # While the level is free, the bias stands for a drift.
+            directions = torch.cat([own, *inputs, *levels, bias / 2], 1)
+            yield Prior(centre[:, 0], directions, fixed * _DOUBT_OF_A_FIXED_LEVEL)
 
 
-def _contrasts(steps: Tensor, origin: str, fade: float) -> Tensor:
-    """Each step of one channel less its origin, the older ones made smaller."""
-    if origin == "mean":
-        differences = steps - steps.mean(1, keepdim=True)
-    else:
-        differences = steps[:, :-1] - (steps[:, -1:] if origin == "last" else steps[:, 1:])
-    return differences * torch.arange(differences.shape[1], 0, -1, dtype=steps.dtype) ** -fade
+def _changes(steps: Tensor) -> Tensor:
+    return steps[:, :-1] - steps[:, 1:]
+
+
+def _seasonal_means(steps: Tensor, season: int) -> Tensor:
+    """For the next step and then each before it, the mean of its phase in earlier seasons."""
+    count = steps.shape[1]
+    cycles = (count - 2) // season
+    return torch.stack(
+        [steps[:, n::season][:, :cycles].mean(1) for n in range(season - 1, count)], 1
+    )
 
 
 def _size(directions: Tensor, products: Tensor) -> float:
@@ -102,9 +136,9 @@ def _size(directions: Tensor, products: Tensor) -> float:
     return largest**0.5 if largest > 1e-12 else 1.0
 
 
-def _regress(prior: Prior, moments: Moments, rows: int) -> tuple[Tensor, Tensor]:
+def _regress(prior: Prior, moments: Moments) -> tuple[Tensor, Tensor]:
     """For each step ahead, the tempered log evidence and the weights, over all penalties."""
-    centre, directions = prior.centre, prior.directions
+    centre, directions, rows = prior.centre, prior.directions, moments.inputs[-1, -1].item()
     at_centre = moments.inputs @ centre
     error = moments.targets - 2 * centre @ moments.both + centre @ at_centre
     spectrum, axes = torch.linalg.eigh(directions.T @ moments.inputs @ directions)

@@ -24,6 +24,7 @@ class Forecaster(nn.Module):
         self,
         input_shape: Sequence[int],
         out_features: int,
+        seasons: Sequence[int] = (),
         hidden: Sequence[int] = (64, 64),
         recent: int = 16,
         dropout: float = 0.0,
@@ -32,7 +33,7 @@ class Forecaster(nn.Module):
         if len(input_shape) != 2:
             raise ValueError("a forecaster needs a series; for other data, use model=mlp")
         steps, channels = input_shape
-        self.recent = min(recent, steps)
+        self.seasons, self.recent = seasons, min(recent, steps)
         self.linear = nn.Linear(steps * channels, out_features).requires_grad_(False)
         inputs = [(self.recent + 2) * channels]
         self.correction = MLP(inputs, out_features, hidden, activation="gelu", dropout=dropout)
@@ -43,7 +44,7 @@ class Forecaster(nn.Module):
 
     @torch.no_grad()
     def see_training_rows(self, x: np.ndarray, y: np.ndarray) -> None:
-        weights, biases = fit_autoregression(x, y)
+        weights, biases = fit_autoregression(x, y, self.seasons)
         self.linear.weight.copy_(weights.flatten(1))
         self.linear.bias.copy_(biases)
         stride = 1 + len(x) // _ROWS_FOR_SCALES

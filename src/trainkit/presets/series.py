@@ -5,8 +5,8 @@ from trainkit.data import sources
 from trainkit.data.series import SeriesEncoder
 from trainkit.presets import Recipe
 
-_SHORTEST_WINDOW, _LONGEST_PLAIN_WINDOW = 32, 128
-_LONGEST_SEASON = 200
+_SHORTEST_WINDOW, _LONGEST_PLAIN_WINDOW = 32, 256
+_LONGEST_SEASONAL_WINDOW = 400
 _BATCHES = 32
 
 
@@ -25,9 +25,13 @@ def choose(config: Config) -> Recipe:
 
 def window_for(steps: int, seasons: list[int]) -> int:
     """Generous, since the linear path shrinks the lags that it does not need."""
-    seasons = [season for season in seasons if season <= _LONGEST_SEASON]
-    plain = min(max(_SHORTEST_WINDOW, steps // 20), _LONGEST_PLAIN_WINDOW)
-    # Two steps past a whole season show how the same phase was changing then.
-    twice = [2 * season + 2 for season in seasons if 4 * season <= steps]
-    once = [season + 2 for season in seasons if 3 * (season + 2) <= steps]
-    return max([1, min(max([plain, *twice]), steps // 4), *once])
+    plain = min(max(_SHORTEST_WINDOW, steps // 10), _LONGEST_PLAIN_WINDOW, steps // 4)
+    # Two steps past whole seasons show how the same phase was changing then. Each step of the
+    # window costs a training row, so a third season is only for a series with rows to spare.
+    seasonal = [
+        window
+        for season in seasons
+        for cycles, share in ((1, 3), (2, 3), (3, 6))
+        if (window := cycles * season + 2) <= min(steps // share, _LONGEST_SEASONAL_WINDOW)
+    ]
+    return max(1, plain, *seasonal)

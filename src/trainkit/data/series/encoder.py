@@ -1,6 +1,6 @@
 """A series' values to windows of history, the same way in training and prediction."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -46,6 +46,9 @@ class SeriesEncoder(Encoder):
     @property
     def columns(self) -> Columns:
         return Columns(self.feature_names, self.time, self.date_format, self.decimal)
+
+    def model_arguments(self) -> dict[str, Any]:
+        return {"seasons": self.seasons}
 
     def scaled(self, values: np.ndarray) -> np.ndarray:
         """[steps, channels] in float64, with the blanks still in it."""
