@@ -41,9 +41,8 @@ def overlay(comparison: Comparison) -> Overlay | None:
     last = max(int(trace["x"].max(initial=1)) for trace in traces[metric])
     charts = [_chart(column, drawn, last) for column, drawn in traces.items()]
     if (level := comparison.groups[0].baseline) is not None:
-        charts[1].data.append(
-            line("baseline", [1, last], [level] * 2, GREY, dash="dash", width=1.5)
-        )
+        across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level}
+        charts[1].layout["shapes"] = [across | {"line": {"color": GREY, "dash": "dash"}}]
         charts[1].title += ", with the baseline dashed"
     return Overlay(charts, legend)
 

@@ -98,7 +98,9 @@ def _against(key: str, entrants: list[Entrant]) -> Chart:
     values, losses = _values(key, entrants), [trial.val_loss for _, trial in entrants]
     marks: list[Spec] = []
     if _is_range(values):
-        x, across = np.array(values, float), axis("", values)
+        # Values drawn evenly also span decades, but only those drawn by ratio crowd the low end.
+        x = np.array(values, float)
+        across = axis("", values if np.median(x) < x.max() / 4 else ())
     else:
         places, names = _in_order(values)
         # Spread sideways, or the seeds of one value would hide each other.

@@ -53,7 +53,10 @@ def title(config: dict[str, Any], target: str) -> str:
 
 
 def interval_text(interval: tuple[float, float] | None, over: str = "") -> str:
-    return f"95%{over}: {figure(interval[0])} to {figure(interval[1])}" if interval else ""
+    # Seeds that happen to agree do not make a score certain.
+    if interval is None or interval[0] == interval[1]:
+        return ""
+    return f"95%{over}: {figure(interval[0])} to {figure(interval[1])}"
 
 
 def _tiles(record: RunRecord, metric: str) -> list[Tile]:

@@ -61,6 +61,7 @@ def _contest(folder: Path, trials: list[Summary], charted: bool) -> dict[str, An
         "title": title(trials[0].config, trials[0].target),
         "comparison": comparison,
         "metric": metric,
+        "statuses": {trial.status for trial in trials},
         "tiles": _tiles(comparison, metric),
         "folders": [str(Path(g.folders[0]).relative_to(folder)) for g in comparison.groups],
         "overlay": overlay(comparison) if charted else None,

@@ -20,7 +20,6 @@ class Replay:
     """In each, the slider moves the last trace."""
     frames: list[dict[str, Any]]
     """For each stop of the slider: its label, its four steps, and each chart's moving trace."""
-    updates: int
 
 
 def replay(record: RunRecord) -> Replay | None:
@@ -42,7 +41,7 @@ def replay(record: RunRecord) -> Replay | None:
     else:
         moving = [_batch_losses(updates)]
     frames = [text | {"traces": [stops[n] for _, stops in moving]} for n, text in enumerate(texts)]
-    return Replay([chart for chart, _ in moving], frames, len(record.trace))
+    return Replay([chart for chart, _ in moving], frames)
 
 
 def _batch_losses(updates: list[dict[str, Any]]) -> tuple[Chart, list[dict[str, Any]]]:

@@ -1,7 +1,6 @@
 // Sorts each leaderboard, and lays out only as many of its rows as have been asked for.
 "use strict";
 
-const FIRST_ROWS = 15;
 const MORE_ROWS = 200;
 const collator = new Intl.Collator("en", { numeric: true });
 
@@ -25,10 +24,11 @@ for (const board of document.querySelectorAll(".leaderboard")) {
   const more = board.querySelector(".more");
   const ranked = [...body.rows];
   let rows = ranked;
-  let shown = FIRST_ROWS;
+  let shown = ranked.filter((row) => !row.hidden).length;
 
   const show = () => {
     body.replaceChildren(...rows.slice(0, shown));
+    for (const row of body.rows) row.hidden = false;
     more.hidden = shown >= rows.length;
     more.textContent = `Show more (${(rows.length - shown).toLocaleString("en")} left)`;
   };

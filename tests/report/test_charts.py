@@ -1,0 +1,114 @@
+"""The charts' numbers, against the records and against arithmetic done here."""
+
+import base64
+import io
+import json
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from PIL import Image
+
+from trainkit.analysis.comparison import compare
+from trainkit.analysis.trials import find_runs, read_summaries
+from trainkit.data.images.source import shipped_digits
+from trainkit.records.run import read_run
+from trainkit.report.bands import spread
+from trainkit.report.curves import training_curves
+from trainkit.report.influence import explained, influence_chart, setting_charts
+from trainkit.report.surface import LineFit
+from trainkit.report.weights import first_layer
+
+
+def test_curves_mark_the_best_epoch_and_the_baseline(trained):
+    record = read_run(trained("iris"))
+    loss, accuracy, *_ = training_curves(record, "accuracy")
+    val_losses = [row["val_loss"] for row in record.history]
+    assert loss.data[1]["y"] == val_losses
+    assert loss.layout["shapes"][0]["x0"] == 1 + np.argmin(val_losses)
+    assert loss.data[2]["y"][0] == pytest.approx(np.log(3))
+    assert accuracy.data[2]["y"][0] == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize("name", ["fit", "slope", "runaway"])
+def test_the_surface_gives_the_losses_that_training_met(trained, name):
+    record = read_run(trained(name))
+    fit = LineFit(**record.evidence["line"])
+    before = [fit.start, *(list(update["weights"].values()) for update in record.trace)]
+    for weights, update in zip(before, record.trace, strict=False):
+        assert fit.loss(*weights) == pytest.approx(update["loss"], rel=1e-4)
+
+
+def test_the_line_is_drawn_in_the_units_of_the_data(cli, tmp_path):
+    x = np.arange(100.0, 120.0)
+    (tmp_path / "far.csv").write_text("x,y\n" + "".join(f"{n},{500 - 3 * n}\n" for n in x))
+    cli("fit", "far.csv", "--output", "run")
+    record = read_run(tmp_path / "run")
+    path = np.array([list(record.trace[-1]["weights"].values())])
+    chart, (stop,) = LineFit(**record.evidence["line"]).through_points(path, "y")
+    assert chart.data[0]["x"] == pytest.approx(x)
+    assert stop["y"] == pytest.approx(500 - 3 * x[[0, -1]], rel=1e-3)
+
+
+def test_misread_images_are_pictured(trained):
+    evidence, digits = read_run(trained("digits")).evidence, shipped_digits()
+    assert evidence["misread"]
+    for mistake, picture in zip(evidence["misread"], evidence["pictures"], strict=True):
+        original = digits.pixels[digits.names.tolist().index(mistake["row"]), 0] // 257
+        assert np.array_equal(Image.open(io.BytesIO(base64.b64decode(picture))), original)
+
+
+def test_weights_are_named_from_either_kind_of_export(copy_of):
+    run = copy_of("iris")
+    export = json.loads((run / "model.json").read_text())
+    weights = {name: np.float32(values) for name, values in export["weights"].items()}
+    listed = first_layer(run)
+    safetensors.numpy.save_file(weights, run / "model.safetensors")
+    moved = export | {"weights": {}, "weights_file": "model.safetensors"}
+    (run / "model.json").write_text(json.dumps(moved))
+    for chart in (listed, first_layer(run)):
+        assert chart.layout["yaxis"]["ticktext"] == export["preprocessing"]["feature_names"]
+        assert np.array_equal(chart.data[0]["z"], weights["0.weight"].T)
+
+
+@pytest.mark.parametrize(
+    ("shape", "first_name"), [((2, 9, 4), "sepal_length"), ((7, 100), "input 0")]
+)
+def test_weights_of_any_module_are_drawn(copy_of, shape, first_name):
+    file = copy_of("iris") / "model.json"
+    own = {"parameters": [{"name": "w", "shape": shape}], "weights": {"w": np.ones(shape).tolist()}}
+    file.write_text(json.dumps(json.loads(file.read_text()) | own))
+    assert first_layer(file.parent).layout["yaxis"]["ticktext"][0] == first_name
+
+
+def test_a_window_is_named_by_lag(trained):
+    names = first_layer(trained("sine")).layout["yaxis"]["ticktext"]
+    assert names == [f"y, t−{lag}" for lag in (5, 4, 3, 2, 1)]
+
+
+def test_a_band_ends_when_most_runs_have():
+    runs = [[1, 1, 1], [2, 5], [9, None], [4]]
+    epochs, levels = spread([[{"loss": loss} for loss in run] for run in runs], "loss")
+    assert epochs.tolist() == [1, 2]
+    assert levels.tolist() == [[1, 1], [3, 3], [9, 5]]
+
+
+def test_a_setting_is_not_credited_with_noise():
+    levels, noise = np.arange(600) % 100, np.random.default_rng(0).normal(size=600)
+    assert explained(noise, levels) < 0.06  # a plain R² would be near 100 / 600
+    assert explained(noise + 2 * (levels % 2), levels % 2) == pytest.approx(0.5, abs=0.06)
+    assert explained(noise, np.arange(600)) is None
+
+
+def test_the_rate_matters_and_diverged_trials_are_shown(trained):
+    trials = {str(t.folder): t for t in read_summaries(find_runs([trained("sweep")]))}
+    comparison = compare(trials.values())
+    entrants = [(group, trials[name]) for group in comparison.groups for name in group.folders]
+    influence = influence_chart(entrants, comparison.differing)
+    shares = dict(zip(influence.layout["yaxis"]["ticktext"], influence.data[0]["x"], strict=True))
+    assert shares["optim.lr"] > 0.7 and shares["trainer.gradient_clip_val"] < 0.05
+
+    by_rate, by_clip = setting_charts(entrants, comparison.differing)
+    scored, diverged, _ = by_rate.data
+    assert (len(scored["x"]), np.round(diverged["x"]).tolist()) == (18, [3] * 6)
+    assert by_clip.layout["xaxis"]["ticktext"] == ["5", "null"]
