@@ -1,10 +1,11 @@
 # Networks and linear models that cross-validate one another: see docs/best-tables.md.
-# Its weights are stored near 1, so it wants a high rate, such as optim.lr=0.05.
+# Its weights are stored near 1, so it wants a high rate, such as optim.lr=0.08.
 _target_: trainkit.models.ensemble.Ensemble
 hidden: [96, 96]
-dropout: 0.1
+dropout: 0.0
 folds: 5
-paces: [0.1, 0.3, 1.0]
+paces: [0.04, 0.25, 1.5]
 numbers: 32
 bins: 32
 curves: 4
+detail: 1.0

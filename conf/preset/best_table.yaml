@@ -15,11 +15,12 @@ model:
   numbers: auto
   bins: auto
   curves: auto
+  detail: auto
 optim:
-  lr: 0.05
-  weight_decay: 0.05
+  lr: 0.08
+  weight_decay: 0.06
   betas: [0.9, 0.95]
 trainer:
   max_epochs: auto
 early_stopping:
-  patience: null # the blend guards against overfitting, so the validation rows choose nothing
+  patience: auto

@@ -58,13 +58,13 @@ class NetworkConfig(
     hidden: Widths
     """Units in each hidden layer; for a CNN, filters."""
     activation: Literal["tanh", "relu", "gelu", "silu"] = "tanh"
-    """Follows each hidden layer."""
+    """After each hidden layer: `tanh`, `relu`, `gelu` or `silu`."""
     norm: Literal["none", "batch", "layer", "rms"] = "none"
-    """BatchNorm, LayerNorm or RMSNorm, before each activation."""
+    """Before each activation: `none`, `batch`, `layer` or `rms`."""
     dropout: Share = 0.0
     """Share of hidden units dropped in training."""
     init: Literal["pytorch", "kaiming", "xavier"] = "pytorch"
-    """The initial weights. Kaiming's and Xavier's are normal, with zero biases."""
+    """The initial weights: `pytorch`, or normal with zero biases by `kaiming` or `xavier`."""
 
 
 class LineConfig(ModelConfig, targets=("trainkit.models.line.Line",)):
@@ -105,7 +105,7 @@ class EnsembleConfig(ModelConfig, targets=("trainkit.models.ensemble.Ensemble",)
 
     hidden: Widths
     """Units in each hidden layer of each network."""
-    dropout: Share = 0.1
+    dropout: Share = 0.0
     """Share of hidden units dropped in training."""
     folds: Annotated[int, Field(ge=1, le=100)] = 5
     """Teams of members. Each leaves one fold of the training rows out, unless it is alone."""
@@ -117,6 +117,8 @@ class EnsembleConfig(ModelConfig, targets=("trainkit.models.ensemble.Ensemble",)
     """Bins for each of those features."""
     curves: Annotated[int, Field(ge=1, le=256)] = 4
     """Curves that each network learns over a feature's bins."""
+    detail: Positive = 1.0
+    """How much the curves count, beside the plain numbers."""
 
 
 class OptimConfig(Part):
@@ -148,7 +150,7 @@ class AdamConfig(OptimConfig, targets=("torch.optim.Adam", "torch.optim.AdamW"))
 
 class ScheduleConfig(Part):
     interval: Literal["epoch", "step"] = "epoch"
-    """Move the rate after each epoch, or after each batch."""
+    """Move the rate after each `epoch`, or after each `step`."""
 
 
 class ConstantConfig(ScheduleConfig, targets=("trainkit.training.schedules.constant",)):

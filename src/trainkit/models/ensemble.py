@@ -17,7 +17,8 @@ from torch import Tensor, nn
 from trainkit.models.bins import Bins
 
 _SOFT_LIMIT, _HARD_LIMIT = 3, 8  # in standard deviations, for the networks and the linear models
-_SLOW = 0.3  # the pace of biases and of the blend's total, against that of weights
+# Adam moves every stored number about equally fast, so a factor on one acts as its own rate.
+_SLOW, _QUICK = 0.3, 2.0
 _PRIME = 1_000_003
 
 
@@ -45,20 +46,21 @@ class Ensemble(nn.Module):
         self,
         input_shape: Sequence[int],
         out_features: int,
-        hidden: Sequence[int] = (128, 128),
-        dropout: float = 0.1,
+        hidden: Sequence[int] = (96, 96),
+        dropout: float = 0.0,
         folds: int = 5,
-        paces: Sequence[float] = (0.1, 0.3, 1.0),
+        paces: Sequence[float] = (0.04, 0.25, 1.5),
         numbers: int = 32,
         bins: int = 32,
         curves: int = 4,
+        detail: float = 1.0,
     ) -> None:
         super().__init__()
         features, networks = math.prod(input_shape), folds * len(paces)
         numbers = min(numbers, features)
-        self.folds = folds
+        self.folds, self.detail = folds, detail
         self.bins = Bins(numbers, bins, networks, curves)
-        self.attention = nn.Parameter(torch.zeros(networks, features, 1))
+        self.emphasis = nn.Parameter(torch.zeros(networks, features, 1))
         widths = [features + numbers * curves, *hidden]
         self.layers = nn.ModuleList(Layer(networks, *sizes, spread=1) for sizes in pairwise(widths))
         self.layers.append(Layer(networks, widths[-1], out_features, spread=0))
@@ -107,8 +109,8 @@ class Ensemble(nn.Module):
 
         h = torch.cat([_squashed(x).expand(len(self.paces), -1, -1), self.bins(x)], 2)
         # One weight for each feature, curves and all, lets a network quickly ignore a useless one.
-        of_features = 1 + self.attention
-        of_curves = of_features.index_select(1, self.bins.columns) * self.paces.sqrt() * 1.5
+        of_features = 1 + _QUICK * self.emphasis
+        of_curves = of_features.index_select(1, self.bins.columns) * self.paces.sqrt() * self.detail
         gain = torch.cat([of_features, of_curves.repeat_interleave(self.bins.size, 1)], 1)
         first, *others = self.layers
         h = first(h, self.paces, gain * self.first_gain)

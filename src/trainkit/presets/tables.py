@@ -1,6 +1,7 @@
 """`preset=best` for a table: the sizes of its ensemble and of its training."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -8,31 +9,47 @@ from trainkit.config.schema import Config
 from trainkit.data import sources
 from trainkit.presets import Recipe
 
-_SMALL = 5_000  # rows; below this, the danger is overfitting and not running out of time
+_LARGE = 8_000  # rows; below this the danger is overfitting, and above it running out of time
 _SAMPLE = 10_000
-_MOST_CURVES = 128
+_MOST_CURVES, _MOST_BINS = 128, 4096  # over all features, which bounds the cost of a wide table
+_WIDE = 300  # features; past this, the first layer takes most of a step's time
 
 
 def choose(config: Config) -> Recipe:
     dataset = sources.load(config.data)
-    rows = sum(map(len, set(dataset.splits.values())))
+    rows = sum(map(len, {dataset.train, dataset.val}))
     sample = dataset.train.x[:: math.ceil(len(dataset.train) / _SAMPLE)]
     sample = sample.reshape(len(sample), -1)
-    numbers = int(np.clip(sum(len(np.unique(column)) > 2 for column in sample.T), 1, _MOST_CURVES))
-    is_small = rows < _SMALL
-    batch_size = 128 if is_small else 256
-    steps = round(15 * math.sqrt(rows))
-    return Recipe(
-        "best_table",
-        {
-            "data.val": 0.1,
-            "data.batch_size": batch_size,
-            "model.hidden": [96, 96] if is_small else [128, 128, 128],
-            "model.paces": [0.1, 0.3, 1.0] if is_small else [0.3, 1.2],
-            "model.folds": 5 if 3 * len(np.unique(sample, axis=0)) > len(sample) else 1,
-            "model.numbers": numbers,
-            "model.curves": min(4, _MOST_CURVES // numbers),
-            "model.bins": 32 if is_small else 64,
-            "trainer.max_epochs": math.ceil(steps / math.ceil(0.9 * rows / batch_size)),
-        },
-    )
+
+    val = round(float(np.clip(1000 / rows, 0.05, 0.1)), 3)
+    batch_size = 128 if rows < _LARGE else 256 if rows < 100_000 else 512
+    steps = 16 * math.sqrt(rows) * min(1, 2 * _WIDE / (_WIDE + sample.shape[1]))
+    epochs = math.ceil(max(steps, 200) / math.ceil((1 - val) * rows / batch_size))
+    # The blend guards against overfitting, so the validation rows need choose nothing. But its
+    # folds ignore groups and time, so where those matter the best epoch is kept as well.
+    is_random_split = config.data.group is None and config.data.time is None
+    derived = {
+        "data.val": val,
+        "data.batch_size": batch_size,
+        "trainer.max_epochs": epochs,
+        "early_stopping.patience": None if is_random_split else epochs,
+    }
+    model = {f"model.{key}": value for key, value in _model(rows, sample).items()}
+    return Recipe("best_table", derived | model)
+
+
+def _model(rows: int, sample: np.ndarray) -> dict[str, Any]:
+    numbers = sum(len(np.unique(feature)) > 2 for feature in sample.T)
+    numbers = min(max(numbers, 1), _MOST_CURVES)
+    # Copies of a row share a fold, so with few different rows a team would miss whole cases.
+    mostly_repeats = 3 * len({row.tobytes() for row in sample}) < len(sample)
+    is_large = rows >= _LARGE
+    return {
+        "hidden": [128, 128, 128] if is_large else [96, 96],
+        "paces": [0.2, 1.5] if is_large else [0.04, 0.25, 1.5],
+        "detail": 3.0 if is_large else 1.0,
+        "bins": min(128, _MOST_BINS // numbers) if is_large else 32,
+        "folds": 1 if mostly_repeats else 5,
+        "numbers": numbers,
+        "curves": min(4, _MOST_CURVES // numbers),
+    }
