@@ -44,7 +44,7 @@ def stoppable() -> Iterator[None]:
 
 
 def raise_if_stopped() -> None:
-    """Raise again a `Stopped` that a finaliser swallowed, or a library turned into its own error."""
+    """Raise again a `Stopped` that a finaliser swallowed, or a library made its own error."""
     if _received:
         raise Stopped(_received[0])
 

@@ -9,12 +9,11 @@ from trainkit.data.dataset import Dataset
 from trainkit.display.progress import ProgressDisplay
 from trainkit.display.setup import show_setup
 from trainkit.display.trace import show_update
-from trainkit.errors import UserError
 from trainkit.job import Job
 from trainkit.process import Stopped, raise_if_stopped
 from trainkit.recording.histograms import Histograms
 from trainkit.recording.recorder import Recorder
-from trainkit.training.checkpoint import restore
+from trainkit.training.checkpoint import DamagedCheckpoint, restore
 from trainkit.training.learner import Learner, initial_network
 from trainkit.training.pruning import Pruner
 from trainkit.training.trace import Trace
@@ -44,7 +43,7 @@ def train_stack(job: Job, datasets: list[Dataset]) -> None:
                 for trial, dataset in zip(job.trials, datasets, strict=True)
             ]
             _train(job, learners, recorder)
-        except (Stopped, KeyboardInterrupt):
+        except (Stopped, KeyboardInterrupt, DamagedCheckpoint):
             recorder.interrupt()
             raise
         except Exception as error:
@@ -52,8 +51,6 @@ def train_stack(job: Job, datasets: list[Dataset]) -> None:
                 recorder.interrupt()
                 raise
             raise_if_stopped()
-            if isinstance(error, UserError) and job.checkpoint.exists():
-                raise  # the checkpoint is at fault, not a trial
             if len(job.trials) == 1:
                 recorder.fail(error)
 

@@ -57,8 +57,19 @@ def test_slurm_gets_a_job_array_with_the_users_options(run_py, tmp_path):
 
 
 # Ray looks for outside addresses when it starts, so it gets a network with nothing but loopback.
-ISOLATED = ("unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc", "--map-root-user",
-            "sh", "-c", 'ip link set lo up && exec "$@"', "sh")  # fmt: skip
+ISOLATED = (
+    "unshare",
+    "--net",
+    "--pid",
+    "--fork",
+    "--kill-child",
+    "--mount-proc",
+    "--map-root-user",
+    "sh",
+    "-c",
+    'ip link set lo up && exec "$@"',
+    "sh",
+)
 KILL_A_WORKER = """
 import os, pathlib, signal, subprocess, sys, time
 sweep = subprocess.Popen([sys.executable, "-m", "trainkit", "run", *sys.argv[1:]])
@@ -84,8 +95,10 @@ def test_ray_finishes_though_a_worker_is_killed(cli):
     command = [*ISOLATED, sys.executable, "-c", KILL_A_WORKER, *arguments]
     ray = subprocess.run(
         [*command, "hydra/launcher=ray", "+hydra.launcher.init.num_cpus=2", "out=launched"],
-        capture_output=True, text=True, timeout=300,
-    )  # fmt: skip
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
     assert ray.returncode == 0, ray.stdout + ray.stderr
     assert "killed with 0 finished" in ray.stdout
     cli("run", *arguments, "out=local")

@@ -27,7 +27,15 @@ def test_a_sweep_or_one_trial_matches_bit_for_bit(part, cli):
 
 
 def test_a_trial_of_a_search_is_pruned_again_as_it_was(cli):
-    cli("run", "-m", "optim.lr=interval(0.0001,0.01)", "sweep.trials=12", "sweep.batch=6", "trainer.max_epochs=12", "out=s")  # fmt: skip
+    cli(
+        "run",
+        "-m",
+        "optim.lr=interval(0.0001,0.01)",
+        "sweep.trials=12",
+        "sweep.batch=6",
+        "trainer.max_epochs=12",
+        "out=s",
+    )
     pruned = [
         file.parent for file in Path("s").glob("*/run.json") if '"pruned"' in file.read_text()
     ]

@@ -13,7 +13,7 @@ from trainkit.records.run import read_run
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
-# The real command, except that it saves at every epoch, and dies at its Nth atomic write, once
+# The real command, except that it saves after every batch, and dies at its Nth atomic write, once
 # the new content is on disk and before it takes the old one's place.
 DYING = """
 import os, pathlib, signal, sys
@@ -21,8 +21,8 @@ from trainkit import process
 process.own_this_process()
 process.import_lightning()
 from trainkit.cli.main import main
-from trainkit.training import trainer
-trainer.SECONDS_BETWEEN_SAVES = trainer.TRAINING_PER_SAVE = 0
+from trainkit.training import keeper
+keeper.SECONDS_BETWEEN_SAVES = keeper.TRAINING_PER_SAVE = 0
 
 replace = pathlib.Path.replace
 def replace_or_die(scratch, path):
@@ -69,13 +69,23 @@ def assert_resumes(cli, folder, expected):
 @pytest.mark.parametrize(
     ("arguments", "moments"),
     [
-        (f"{HARD} trainer.max_epochs=8 trace=true", range(2, 15)),
-        (f"-m {HARD} trainer.max_epochs=9 optim.lr=0.01,0.3,1e30 early_stopping.patience=1,null", range(2, 45, 3)),
-        ("-m optim.lr=interval(0.001,0.3) trainer.max_epochs=12 sweep.trials=12 sweep.batch=6", range(3, 95, 13)),
-        ("optim._target_=torch.optim.Adafactor schedule._target_=torch.optim.lr_scheduler.ReduceLROnPlateau schedule.patience=0 optim.lr=0.9 trainer.max_epochs=9", (7, 11)),
+        (f"{HARD} trainer.max_epochs=8 trace=true", range(2, 39, 5)),
+        (
+            f"-m {HARD} trainer.max_epochs=9 optim.lr=0.01,0.3,1e30 early_stopping.patience=1,null",
+            range(2, 75, 7),
+        ),
+        (
+            "-m optim.lr=interval(0.001,0.3) trainer.max_epochs=12 sweep.trials=12 sweep.batch=6",
+            range(3, 150, 29),
+        ),
+        (
+            "optim._target_=torch.optim.Adafactor optim.lr=0.9 trainer.max_epochs=9 "
+            "schedule._target_=torch.optim.lr_scheduler.ReduceLROnPlateau schedule.patience=0",
+            (16, 26),
+        ),
     ],
     ids=["run", "sweep", "search", "own-optimiser"],
-)  # fmt: skip
+)
 def test_killed_in_the_middle_of_a_write(arguments, moments, cli, run_py):
     killing = run_py(",".join(map(str, moments)), *arguments.split(), program=("-c", DYING))
     assert killing.status == 0, killing.err
@@ -90,7 +100,16 @@ def wait_for(pattern, process):
         time.sleep(0.02)
 
 
-LONG = f"{HARD} trainer.max_epochs=600"
+LONG = f"{HARD} trainer.max_epochs=250"
+SAVING_OFTEN = """
+from trainkit import process
+process.own_this_process()
+process.import_lightning()
+from trainkit.cli.main import console
+from trainkit.training import keeper
+keeper.SECONDS_BETWEEN_SAVES = 0.05
+console()
+"""
 
 
 @pytest.mark.parametrize(
@@ -103,9 +122,8 @@ LONG = f"{HARD} trainer.max_epochs=600"
     ids=["SIGINT", "SIGTERM", "SIGKILL"],
 )
 def test_stopped_by_a_signal(number, arguments, whole_group, cli, spawn):
-    eager = "import trainkit.training.trainer as t; t.SECONDS_BETWEEN_SAVES = 0.2; import trainkit.cli.main as m; m.console()"  # fmt: skip
-    process = spawn("run", *arguments.split(), "out=stopped", program=("-c", eager))
-    wait_for("stopped/**/*.pt", process)
+    process = spawn("run", *arguments.split(), "out=stopped", program=("-c", SAVING_OFTEN))
+    wait_for("stopped/**/[!.]*.pt", process)
     (os.killpg if whole_group else os.kill)(process.pid, number)
     out, err = process.communicate(timeout=60)
     statuses = {status for status, *_ in figures("stopped")}
@@ -123,7 +141,11 @@ def test_a_full_disk(cli, run_py):
     import resource
 
     arguments = ("-m", "seed=0,1,2", "trainer.max_epochs=80")
-    printed = run_py(*arguments, "out=full", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)))  # fmt: skip
+    printed = run_py(
+        *arguments,
+        "out=full",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)),
+    )
     assert (printed.status, "Traceback" in printed.err) == (1, False), printed.err
     assert "trainkit resume full" in printed.out
     cli("run", *arguments, "out=unbroken")

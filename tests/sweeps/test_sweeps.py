@@ -62,7 +62,9 @@ SEARCH = ("optim.lr=tag(log,interval(0.00001,0.1))", "trainer.max_epochs=20", "s
 
 
 def test_a_search_prunes_learns_and_keeps_its_study():
-    search = trainkit.sweep(*SEARCH, "optim=choice(adam,adamw)", "model.hidden=[8],[8,8]", "sweep.trials=32", quiet=True)  # fmt: skip
+    search = trainkit.sweep(
+        *SEARCH, "optim=choice(adam,adamw)", "model.hidden=[8],[8,8]", "sweep.trials=32", quiet=True
+    )
     records = [run.record for run in search.runs]
     pruned = [record for record in records if record.status == "pruned"]
     assert len(records) == 32

@@ -38,9 +38,9 @@ def stacked_and_alone(overrides):
 @pytest.mark.parametrize("optimiser", ["optim=adamw", "optim=sgd optim.momentum=0.8"])
 def test_with_every_per_trial_setting_at_once(optimiser):
     records = stacked_and_alone(
-        f"task=iris {optimiser} optim.lr=0.2 schedule=cosine trainer.max_epochs=12 model.norm=batch "
-        "model.dropout=0,0.3 optim.weight_decay=0,0.1 trainer.gradient_clip_val=null,0.2 "
-        "early_stopping.patience=1,null"
+        f"task=iris {optimiser} optim.lr=0.2 schedule=cosine trainer.max_epochs=12 "
+        "model.norm=batch model.dropout=0,0.3 optim.weight_decay=0,0.1 "
+        "trainer.gradient_clip_val=null,0.2 early_stopping.patience=1,null"
     )
     assert {record.stack.size for record in records} == {16}
     assert len({len(record.history) for record in records}) > 2  # trials left at different times

@@ -12,6 +12,7 @@ _SHORTHANDS = {
     "images": "Train on a folder that holds a folder of images for each class",
     "sequence": "Train a forecaster on a series",
 }
+_READING = ("encoding", "separator", "decimal", "header", "sheet", "date_format")
 
 
 def dispatch(arguments: list[str], command: str) -> int:
@@ -30,6 +31,12 @@ def dispatch(arguments: list[str], command: str) -> int:
 
 def _path(text: str) -> Path:
     return Path(text).expanduser()
+
+
+def _true_or_false(text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise argparse.ArgumentTypeError("it is true or false")
+    return text.lower() == "true"
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -73,7 +80,9 @@ def _parser() -> argparse.ArgumentParser:
         "--output", type=_path, metavar="FILE", help="the CSV to write; by default, standard output"
     )
     add("--rolling", action="store_true", help="forecast each row of a series from those before it")
-    add("--encoding", help="the input's text encoding")
+    for name in _READING:
+        kind = _true_or_false if name == "header" else str
+        add(f"--{name.replace('_', '-')}", type=kind, help=f"as data.{name} in training")
 
     add = about_a_model("explain", "Show what a model learned", _explain)
     add("--unit", type=int, help="the hidden unit to work through")
@@ -122,7 +131,8 @@ def _samples(args: argparse.Namespace) -> None:
 def _predict(args: argparse.Namespace) -> None:
     from trainkit.inference.commands import predict
 
-    predict(args.run, args.input, args.output, args.rolling, args.trust_code, args.encoding)
+    reading = {name: getattr(args, name) for name in _READING}
+    predict(args.run, args.input, args.output, args.rolling, args.trust_code, **reading)
 
 
 def _explain(args: argparse.Namespace) -> None:

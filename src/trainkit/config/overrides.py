@@ -131,7 +131,7 @@ def _plain(value: Any) -> Any:
     return value.text if isinstance(value, QuotedString) else value
 
 
-def _interval(key: str, sweep: IntervalSweep) -> Interval:
+def _interval(key: str, sweep: Any) -> Interval:
     log = "log" in sweep.tags
     if not (0 if log else -math.inf) < sweep.start < sweep.end < math.inf:
         raise UserError(f"The interval of {key} must rise, and on a log scale stay above 0.")
@@ -139,7 +139,7 @@ def _interval(key: str, sweep: IntervalSweep) -> Interval:
     return Interval(low=sweep.start, high=sweep.end, log=log, whole=whole)
 
 
-def _check_range(key: str, sweep: RangeSweep) -> None:
+def _check_range(key: str, sweep: Any) -> None:
     if sweep.step == 0 or not (sweep.stop - sweep.start) / sweep.step <= MAX_TRIALS:
         raise UserError(f"The range of {key} is past the limit of {MAX_TRIALS:,} trials.")
 

@@ -27,13 +27,13 @@ class TrainerConfig(Section):
     gradient_clip_val: NonNegative | None = None
     """The largest gradient that a trial may step by. 0 is off too."""
     gradient_clip_algorithm: Literal["norm", "value"] = "norm"
-    """Clip the gradient's length, or each of its entries."""
+    """Clip the gradient's `norm`, or each `value` in it."""
     accelerator: Literal["cpu", "gpu", "cuda", "mps", "auto"] = "cpu"
-    """The kind of device."""
+    """`cpu`, `gpu`, `cuda`, `mps` or `auto`. Only `cpu` is tested."""
     devices: Annotated[int, Field(ge=1, le=64)] = 1
     """More than one splits each batch between processes, with DDP."""
     precision: Literal["32-true", "64-true", "bf16-mixed"] = "32-true"
-    """The arithmetic."""
+    """`32-true`, `64-true` or `bf16-mixed`."""
     enable_progress_bar: bool = True
     """Show progress while training."""
 

@@ -22,9 +22,8 @@ def show_setup(record: RunRecord, network: nn.Module) -> None:
     counts = ", ".join(f"{record.shapes[f'{side}_x'][0]:,} {names[side]}" for side in held_out)
     paragraph(f"{counts} rows: {record.data.split}")
     batches = record.data.batches_per_epoch
-    paragraph(
-        f"{batches:,} batch{'es' * (batches > 1)} an epoch, of up to {record.data.batch_size:,} rows"
-    )
+    size = f"of up to {record.data.batch_size:,} rows"
+    paragraph(f"{batches:,} batch{'es' * (batches > 1)} an epoch, {size}")
 
     heading(f"Model ({record.choices.get('model', type(network).__name__)})")
     trained = [(name, p) for name, p in network.named_parameters() if p.requires_grad]

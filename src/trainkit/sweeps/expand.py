@@ -144,6 +144,7 @@ def _blocks(
     fixed = [o for o in grid if not o.swept]
     groups = {o.key: o.values for o in grid if o.swept and composer.is_group(o.key)}
     axes = {o.key: o.interval or list(o.values) for o in grid if not _is_composed(composer, o)}
+    start = [f"--config-name={composer.config_name}"] * (composer.config_name != "config")
     for settings in _product(groups):
         chosen = [*fixed, *(Override(key, (option,)) for key, option in settings.items())]
         composed = first if grid == typed and not groups else composer.compose(chosen)
@@ -153,7 +154,8 @@ def _blocks(
         yield Block(
             config=_job_config(composed),
             choices=choices,
-            overrides=[
+            overrides=start
+            + [
                 f"~{o.key}" if o.deletes else spell(o.key, o.values[0])
                 for o in chosen
                 if not _is_of_the_command(o.key)

@@ -1,7 +1,6 @@
 """The resume checkpoint: plain tensors and values, read without unpickling any code."""
 
 import io
-import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,31 +18,40 @@ from trainkit.training.stack import load_snapshot
 FORMAT = "trainkit-checkpoint-v1"
 
 
+class DamagedCheckpoint(UserError):
+    pass
+
+
 @dataclass
 class Restored:
     learners: list[Learner]  # those whose records the checkpoint's writer had not yet closed
     updater: dict[str, Any] | None = None  # its moments are [trials in training, parameters]
     callbacks: list[dict[str, Any]] = field(default_factory=list)
+    midway: dict[str, Any] | None = None
 
 
 def save_checkpoint(
-    path: Path, module: TrainingModule, stopped: Sequence[Learner], callbacks: list[dict[str, Any]]
+    path: Path,
+    module: TrainingModule,
+    stopped: Sequence[Learner],
+    callbacks: list[dict[str, Any]],
+    midway: dict[str, Any] | None,
 ) -> None:
-    trials = {
-        learner.trial.name: {
-            "progress": orjson.dumps(learner.progress).decode(),
-            "kept": learner.kept,
-        }
-        for learner in (*module.learners, *stopped)
+    trials: dict[str, Any] = {
+        each.trial.name: {"progress": orjson.dumps(each.progress).decode(), "kept": each.kept}
+        for each in (*module.learners, *stopped)
     }
     for slot, learner in enumerate(module.learners):
         trials[learner.trial.name]["current"] = module.stack.snapshot(slot)
-    updater = module.updater.state_dict() if module.learners else None
+    state = {
+        "format": FORMAT,
+        "trials": trials,
+        "updater": module.updater.state_dict() if module.learners else None,
+        "callbacks": callbacks,
+        "midway": midway,
+    }
     # Through memory, so that a full disk is an OSError rather than one of torch's own.
-    content = io.BytesIO()
-    torch.save(
-        {"format": FORMAT, "trials": trials, "updater": updater, "callbacks": callbacks}, content
-    )
+    torch.save(state, content := io.BytesIO())
     path.parent.mkdir(exist_ok=True)
     write_atomically(path, content.getvalue())
 
@@ -62,16 +70,9 @@ def restore(path: Path, learners: Sequence[Learner]) -> Restored:
             learner.progress, learner.kept = Progress(**orjson.loads(own["progress"])), own["kept"]
             if learner.is_training:
                 load_snapshot(learner.network, own["current"])
-        return Restored(present, saved["updater"], saved["callbacks"])
-    except (
-        pickle.UnpicklingError,
-        RuntimeError,
-        LookupError,
-        TypeError,
-        ValueError,
-        EOFError,
-    ) as e:
-        raise UserError(
-            f"{path} is damaged, or does not fit this run ({type(e).__name__}). "
+        return Restored(present, saved["updater"], saved["callbacks"], saved["midway"])
+    except Exception as error:  # torch has an error for each way in which a file can be broken
+        raise DamagedCheckpoint(
+            f"{path} is damaged, or does not fit this run ({type(error).__name__}). "
             "Delete it to train its unfinished trials from the start."
-        ) from e
+        ) from error

@@ -1,5 +1,6 @@
 """Dropout with a rate and a random stream for each trial of a stack."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,16 +16,19 @@ class Streams:
     def __init__(self) -> None:
         self.seeds: Sequence[Sequence[int]] = []
         self.generators: dict[int, np.random.PCG64] = {}
+        self.drawn: Counter[int] = Counter()  # by each trial, since it was seeded
         self.slot = torch.zeros(1, dtype=torch.long)  # under vmap, each trial sees its own
 
     def reseed(self, seeds: Sequence[Sequence[int]]) -> None:
-        self.seeds, self.generators = seeds, {}
+        self.seeds, self.generators, self.drawn = seeds, {}, Counter()
 
     def draw(self, trial: int, count: int) -> np.ndarray:
         """Uniform whole numbers below 2¹⁶. NumPy draws them, because vmap forbids torch to."""
         if trial not in self.generators:
-            self.generators[trial] = np.random.PCG64(self.seeds[trial])
-        return self.generators[trial].random_raw(-(-count // 4)).view(np.uint16)[:count]
+            self.generators[trial] = np.random.PCG64(self.seeds[trial]).advance(self.drawn[trial])
+        words = -(-count // 4)
+        self.drawn[trial] += words
+        return self.generators[trial].random_raw(words).view(np.uint16)[:count]
 
 
 class TrialDropout(nn.Module):

@@ -54,22 +54,26 @@ class Feed:
         self.starts = torch.tensor([[distinct.index(rows) * self.rows] for rows in sides])
         self.seeds: Sequence[int] = []
         self.epoch = 0
+        self.skipped = 0  # batches of this epoch that were trained before a resume
         self.share = slice(None)  # under DDP, this process's rows of each batch
 
     def __len__(self) -> int:
-        return len(self.sizes)
+        return len(self.sizes) - self.skipped
 
     def __iter__(self) -> Iterator[Batch]:
-        if self.seeds and len(self) > 1:
+        if self.seeds and len(self.sizes) > 1:
             orders = {seed: shuffled(self.rows, seed, self.epoch) for seed in set(self.seeds)}
             order = torch.stack([orders[seed] for seed in self.seeds]).add_(self.starts)
         else:
             order = torch.arange(self.rows) + self.starts
-        for index in order.to(self.x.device).split_with_sizes(self.sizes, 1):
+        for index in order.to(self.x.device).split_with_sizes(self.sizes, 1)[self.skipped :]:
             mine = index[:, self.share]
             flat = mine.flatten()
             x, y = (t.index_select(0, flat).unflatten(0, mine.shape) for t in (self.x, self.y))
             yield Batch(x.to(self.dtype), y)
+
+    def begin(self, epoch: int, seeds: Sequence[int]) -> None:
+        self.epoch, self.seeds, self.skipped = epoch, seeds, 0
 
     def to(self, device: torch.device) -> None:
         self.x, self.y = self.x.to(device), self.y.to(device)

@@ -60,7 +60,7 @@ class TrainingModule(LightningModule):
 
     def configure_optimizers(self) -> Optimizer:
         configs = [learner.config for learner in self.learners]
-        self.updater = make_updater(self.stack, configs, len(self.train_feed))
+        self.updater = make_updater(self.stack, configs, len(self.train_feed.sizes))
         if self.updater_state:
             self.updater.load_state_dict(self.updater_state)
         return self.updater.optimizer
@@ -83,19 +83,16 @@ class TrainingModule(LightningModule):
     def on_train_epoch_start(self) -> None:
         self.rates = self.updater.rates
         # For a user's module that draws its own random numbers, and so trains alone.
-        seed = (
-            torch.default_generator.manual_seed if self.device.type == "cpu" else torch.manual_seed
-        )
-        seed(epoch_seed(self.learners[0].config.seed, self.current_epoch))
+        generators = torch.default_generator if self.device.type == "cpu" else torch
+        generators.manual_seed(epoch_seed(self.learners[0].config.seed, self.current_epoch))
 
     def on_validation_epoch_end(self) -> None:
         """Close the epoch for each trial, before any callback looks at it."""
         train = self._over_processes(self.train_tally)
         epoch = self.current_epoch + 1
+        step = epoch * len(self.train_feed.sizes)
         norms = torch.cat(self.updater.norms, 1).mean(1)
-        rows = self.history.rows(
-            epoch, epoch * len(self.train_feed), self.rates, norms, train, self.val_tally.drain()
-        )
+        rows = self.history.rows(epoch, step, self.rates, norms, train, self.val_tally.drain())
         for slot, (learner, row) in enumerate(zip(self.learners, rows, strict=True)):
             learner.finish_epoch(row, partial(self.stack.snapshot, slot))
         self.updater.after_epoch(rows[0]["val_loss"] or 0.0)
@@ -119,12 +116,13 @@ class TrainingModule(LightningModule):
     def _reseed(self) -> None:
         epoch = len(self.learners[0].progress.history)
         seeds = [learner.config.seed for learner in self.learners]
-        self.train_feed.seeds, self.train_feed.epoch = seeds, epoch
+        self.train_feed.begin(epoch, seeds)
         self.stack.streams.reseed([(seed, epoch) for seed in seeds])
 
     def _weight_among_processes(self, batch: Batch, batch_idx: int) -> float:
         """DDP averages gradients evenly, though a batch may not divide evenly."""
-        return batch.y.shape[1] * self.trainer.world_size / self.train_feed.sizes[batch_idx]
+        rows = self.train_feed.sizes[self.train_feed.skipped + batch_idx]
+        return batch.y.shape[1] * self.trainer.world_size / rows
 
     def _over_processes(self, tally: Tally) -> dict[str, Tensor]:
         share, means = tally.rows_seen / self.train_feed.rows, tally.drain()

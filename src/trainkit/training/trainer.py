@@ -1,11 +1,10 @@
-"""A Lightning Trainer for a stack, and the callback that sees each epoch out."""
+"""A Lightning Trainer set up for a stack."""
 
 import logging
-import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,56 +15,12 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from trainkit.config.schema import TrainerConfig
 from trainkit.errors import UserError
-from trainkit.process import raise_if_stopped
-from trainkit.training.checkpoint import Restored, save_checkpoint
+from trainkit.training.checkpoint import Restored
+from trainkit.training.keeper import Keeper
 from trainkit.training.learner import Learner
+from trainkit.training.midway import Midway
 from trainkit.training.module import TrainingModule
 from trainkit.training.probe import own_callbacks
-
-SECONDS_BETWEEN_SAVES = 2.0
-TRAINING_PER_SAVE = 10  # saving takes at most a tenth of the time, however large the stack
-
-
-class EpochEnd(Callback):
-    """Takes stopped trials out of the stack, saves what a resume needs, then reports."""
-
-    def __init__(
-        self,
-        checkpoint: Path,
-        own: Sequence[Callback],
-        on_save: Callable[[Sequence[Learner]], None],
-        on_stop: Callable[[Learner], None],
-    ) -> None:
-        self.checkpoint, self.own = checkpoint, own
-        self.on_save, self.on_stop = on_save, on_stop
-        self.due = time.time() + SECONDS_BETWEEN_SAVES
-
-    def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
-        raise_if_stopped()
-        if trainer.should_stop:
-            self._stop_for_own_callback(pl_module)
-        stopped = [learner for learner in pl_module.learners if not learner.is_training]
-        pl_module.drop_stopped()
-        if not trainer.is_global_zero:
-            return
-        if not pl_module.learners or time.time() >= self.due:
-            started = time.time()
-            save_checkpoint(self.checkpoint, pl_module, stopped, [c.state_dict() for c in self.own])
-            self.on_save(pl_module.learners)
-            took = time.time() - started
-            self.due = time.time() + max(SECONDS_BETWEEN_SAVES, TRAINING_PER_SAVE * took)
-        for learner in stopped:
-            self.on_stop(learner)
-
-    def on_train_end(self, trainer: Trainer, pl_module: Any) -> None:
-        if pl_module.learners:  # Lightning calls its monitoring callbacks after ours
-            self.on_train_epoch_end(trainer, pl_module)
-
-    @staticmethod
-    def _stop_for_own_callback(module: TrainingModule) -> None:
-        for slot, learner in enumerate(module.learners):
-            if learner.is_training:
-                learner.stop("finished", partial(module.stack.snapshot, slot))
 
 
 def make_trainer(
@@ -112,9 +67,10 @@ def fit(
     own = own_callbacks(config)
     for callback, state in zip(own, restored.callbacks, strict=False):
         callback.load_state_dict(state)
-    epoch_end = EpochEnd(checkpoint, own, on_save, on_stop)
-    trainer = make_trainer(config.trainer, [*own, *callbacks, epoch_end], checkpoint.parent)
-    epochs = trainer.fit_loop.epoch_progress.current
+    midway = [Midway(restored.midway)] if restored.midway else []
+    keeper = Keeper(checkpoint, own, on_save, on_stop)
+    trainer = make_trainer(config.trainer, [*midway, *own, *callbacks, keeper], checkpoint.parent)
+    epochs: Any = trainer.fit_loop.epoch_progress.current
     epochs.ready = epochs.started = len(learners[0].progress.history)
     epochs.processed = epochs.completed = epochs.ready
     trainer.fit(TrainingModule(learners, restored.updater))
