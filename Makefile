@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS := dev,onnx,search,joblib,slurm,ray,pretrained
 
-.PHONY: install run test lint bench experiments
+.PHONY: install run test lint check-wheel bench experiments
 
 install: .venv/installed
 
@@ -23,6 +23,19 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-wheel: install
+	rm -rf dist
+	$(BIN)/python -m build --wheel >/dev/null
+	.ci/check-install "$(CURDIR)"/dist/*.whl $(PYTHON)
+
+# DATA names a folder of real tables, series and images: see docs/performance.md.
+bench: install
+	$(BIN)/python benchmarks/speed.py $(if $(DATA),--data "$(DATA)")
+	$(BIN)/python benchmarks/tables.py
+	$(if $(DATA),$(BIN)/python benchmarks/quality.py "$(DATA)")
+	$(if $(DATA),$(BIN)/python benchmarks/quality_series.py "$(DATA)")
+	$(if $(DATA),$(BIN)/python benchmarks/quality_images.py "$(DATA)")
 
 experiments: install
 	$(BIN)/python experiments/results.py

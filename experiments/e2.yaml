@@ -1,9 +1,8 @@
 # Question: on iris, which optimiser and rate do best, and what does early stopping save a network
 #           that is far too large?
 # Command:  python run.py -m experiment=e2
-# Expected: Adam is good at rates ten times lower than SGD needs, and the best settings are within
-#           noise of each other. The large network's validation loss turns upward early; stopping
-#           there gives a lower loss than training on.
+# Expected: Adam does best at rates far below SGD's. The large network's validation loss turns
+#           upward early, and stopping there gives a much lower loss than training on.
 defaults:
   - override /task: iris
 

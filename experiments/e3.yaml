@@ -2,7 +2,7 @@
 # Command:  python run.py -m experiment=e3
 # Expected: every window beats the mean forecast. One step of history is no better than the last
 #           value; longer windows average the noise away and approach its variance, 0.0025.
-#           Gradients here are small, so clipping changes little.
+#           Clipping matters far less than the window, though a tight clip helps a little.
 defaults:
   - override /task: sine
 

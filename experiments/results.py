@@ -126,7 +126,8 @@ def e4(sweep, records, figure):
     axes.set(ylabel="validation accuracy")
     axes.legend()
     yield f"The majority baseline scores {baseline(records[0], 'majority')['accuracy']:.3f}.\n"
-    yield "| Model | Parameters | constant | cosine | warmup_cosine |\n| --- | --- | --- | --- | --- |"
+    yield "| Model | Parameters | constant | cosine | warmup_cosine |"
+    yield "| --- | --- | --- | --- | --- |"
     for (model,), members in grouped(records, "model").items():
         cells = [
             f"{mean(each, 'val_accuracy'):.3f} ± {margin(each, 'val_accuracy'):.3f}"

@@ -25,9 +25,24 @@ def plan_of(*texts, multirun=False):
 
 @pytest.mark.parametrize(
     "text",
-    ["données.csv", "data (1).csv", "R&D.csv", "price[eur]", "a,b", "${seed}", "1e3", "007", "true",
-     "C:\\data\\new.csv", "it's", "a=b", "50%", "x\\${y}", "???"],
-)  # fmt: skip
+    [
+        "données.csv",
+        "data (1).csv",
+        "R&D.csv",
+        "price[eur]",
+        "a,b",
+        "${seed}",
+        "1e3",
+        "007",
+        "true",
+        "C:\\data\\new.csv",
+        "it's",
+        "a=b",
+        "50%",
+        "x\\${y}",
+        "???",
+    ],
+)
 def test_paths_and_names_are_taken_as_typed(text):
     trial = plan_of("task=table", f"data.path={text}", f"data.target={text}").trial(0)
     assert (trial.config.data.path, trial.config.data.target) == (text, text)
@@ -66,9 +81,14 @@ def test_a_comma_under_multirun_sweeps():
 
 def test_each_trial_is_what_hydra_composes_for_it_alone():
     plan = plan_of(
-        "task=iris,synthetic", "optim=sgd,adamw", "model.hidden=[4],[8,8]", "optim.lr=${optim.weight_decay}",
-        "optim.weight_decay=choice(0.1,0.2)", "trainer={max_epochs:2},{max_epochs:3}", multirun=True,
-    )  # fmt: skip
+        "task=iris,synthetic",
+        "optim=sgd,adamw",
+        "model.hidden=[4],[8,8]",
+        "optim.lr=${optim.weight_decay}",
+        "optim.weight_decay=choice(0.1,0.2)",
+        "trainer={max_epochs:2},{max_epochs:3}",
+        multirun=True,
+    )
     assert len(plan.points) == 32
     for trial in map(plan.trial, range(0, 32, 3)):
         alone = COMPOSER.compose([parse(text, False, COMPOSER.loader) for text in trial.overrides])
@@ -105,18 +125,72 @@ def test_every_shipped_config_composes(group):
         assert trial.choices[group] == option
 
 
-KEYS = ["seed", "model", "model.hidden", "model.hidden.0", "optim.lr", "data", "data.drop", "task", "a.b", "sweep.grids", "data.folds", "hydra.mode", "model._target_", "callbacks", "hydra", "loss"]  # fmt: skip
-PIECES = ["[", "]", "{", "}", "(", ")", ",", ":", "'", "${", "range(", "interval(", "glob(", "1", "-2.5", "a", "null", " ", "\\", "seed", "\0"]  # fmt: skip
+KEYS = [
+    "seed",
+    "model",
+    "model.hidden",
+    "model.hidden.0",
+    "optim.lr",
+    "data",
+    "data.drop",
+    "task",
+    "a.b",
+    "sweep.grids",
+    "data.folds",
+    "hydra.mode",
+    "model._target_",
+    "callbacks",
+    "hydra",
+    "loss",
+]
+PIECES = [
+    "[",
+    "]",
+    "{",
+    "}",
+    "(",
+    ")",
+    ",",
+    ":",
+    "'",
+    "${",
+    "range(",
+    "interval(",
+    "glob(",
+    "1",
+    "-2.5",
+    "a",
+    "null",
+    " ",
+    "\\",
+    "seed",
+    "\0",
+]
 
 
 @settings(max_examples=150)
-@given(st.sampled_from(["", "+", "~"]), st.sampled_from(KEYS), st.lists(st.sampled_from(PIECES), max_size=5), st.booleans())  # fmt: skip
+@given(
+    st.sampled_from(["", "+", "~"]),
+    st.sampled_from(KEYS),
+    st.lists(st.sampled_from(PIECES), max_size=5),
+    st.booleans(),
+)
 def test_any_override_gives_a_plan_or_a_message(prefix, key, pieces, multirun):
     with contextlib.suppress(UserError):
         plan = plan_of(f"{prefix}{key}={''.join(pieces)}", multirun=multirun)
         assert plan.size >= 1
 
 
-@given(st.recursive(st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.sampled_from(["a", "1", "a b", "null", "it's"]), st.lists, max_leaves=4))  # fmt: skip
+@given(
+    st.recursive(
+        st.none()
+        | st.booleans()
+        | st.integers()
+        | st.floats(allow_nan=False)
+        | st.sampled_from(["a", "1", "a b", "null", "it's"]),
+        st.lists,
+        max_leaves=4,
+    )
+)
 def test_a_spelled_value_reads_back(value):
     assert parse(spell("model.x", value), False, COMPOSER.loader).values == (value,)

@@ -109,7 +109,7 @@ def test_whole_number_labels_compare_equal_to_a_frames_targets():
 def test_the_command_keeps_cells_escapes_formulas_and_flags_the_unfamiliar(trained, cli, tmp_path):
     text = "id;area;noise;town;grade;=sum\n007;119,5;-1;Rye;;@cmd\n8;40;1000;Aïr;-;-1,5\n"
     (tmp_path / "new.csv").write_bytes(text.encode("cp1252"))
-    assert "--encoding cp1252" in cli("predict", trained("numbers").folder, "new.csv").err
+    assert "--encoding=cp1252" in cli("predict", trained("numbers").folder, "new.csv").err
     printed = cli("predict", trained("numbers").folder, "new.csv", "--encoding", "cp1252")
     assert [row[:-1] for row in csv.reader(io.StringIO(printed.out))] == [
         ["id", "area", "noise", "town", "grade", "'=sum"],

@@ -1,11 +1,12 @@
 """`trainkit predict`, `explain` and `export`. Each imports only what it needs."""
 
 import io
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from trainkit.data.images.files import is_image
 from trainkit.data.tables.table import counted
@@ -21,6 +22,7 @@ _RECORD_FILES = (
     "model.json", "model.safetensors", RUN_FILE, "checkpoint.pt", "events.out.tfevents.*",
     ".hydra/*", "sweep.json", "study.log", "checkpoints/stack-*",
 )  # fmt: skip
+_READING_SETTING = r"data\.(encoding|separator|decimal|header|sheet|date_format)\b"
 
 
 def predict(
@@ -29,15 +31,15 @@ def predict(
     output: Path | None = None,
     rolling: bool = False,
     trust_code: bool = False,
-    encoding: str | None = None,
+    **reading: Any,
 ) -> None:
     predictor = load(run, trust_code)
     if output:
         _check_output(output, "--output", predictor.path, source)
     try:
-        predictions = predictor.predictions(source, rolling, encoding=encoding)
+        predictions = predictor.predictions(source, rolling, **reading)
     except UserError as error:  # the readers advise in the words of training's settings
-        raise UserError(str(error).replace("data.encoding=", "--encoding ")) from error
+        raise UserError(re.sub(_READING_SETTING, _as_flag, str(error))) from error
     frame = predictions.frame
     with redirect_stdout(sys.stderr):
         for note in predictions.notes:
@@ -55,6 +57,10 @@ def predict(
     else:
         sys.stdout.buffer.write(content.getbuffer())
         sys.stdout.flush()
+
+
+def _as_flag(setting: re.Match[str]) -> str:
+    return f"--{setting[1].replace('_', '-')}"
 
 
 def explain(

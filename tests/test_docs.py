@@ -1,0 +1,71 @@
+"""The manual's commands and code run, and print what it says that they print."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), ROOT / "experiments/results/README.md"]
+
+
+def blocks(page):
+    """Each fenced block as (the file that the line above names, language, content)."""
+    pattern = r"(?:`([\w/.]+)`:\n\n)?```(\w+)\n(.*?)```"
+    return re.findall(pattern, (ROOT / page).read_text(), re.DOTALL)
+
+
+def follow(page, cli, capsys, adapt=lambda words: words):
+    printed = ""
+    for file, language, content in blocks(page):
+        if language == "text":
+            assert [line for line in content.splitlines() if line not in printed] == []
+        elif file:
+            Path(file).parent.mkdir(parents=True, exist_ok=True)
+            Path(file).write_text(content)
+        elif language == "python":
+            exec(content, {})
+            printed = capsys.readouterr().out
+        else:
+            results = [cli(*adapt(shlex.split(line)[1:])) for line in content.splitlines()]
+            assert [result.status for result in results] == [0] * len(results), results
+            printed = "".join(result.out for result in results)
+    return printed
+
+
+def test_the_tutorial(cli, capsys, monkeypatch, tmp_path):
+    images = runpy.run_path(ROOT / "tests/presets/test_images_preset.py")
+    images["save_photos"]("photos", side=40)
+    images["save_backbone"]("backbone")  # a tiny one stands in for the download
+    monkeypatch.setenv("TRAINKIT_CACHE", str(tmp_path / "cache"))
+
+    def with_the_stand_in(words):
+        return [*words, "data.backbone=backbone"] if "preset=best" in words else words
+
+    follow("docs/tutorial.md", cli, capsys, with_the_stand_in)
+    assert Path("predictions.csv").exists()
+
+
+def test_the_example_of_a_module_of_ones_own(cli, capsys):
+    assert "4 trials, in 1 stack" in follow("docs/extending.md", cli, capsys)
+
+
+def test_the_python_example_for_sweeps(cli, capsys):
+    cli("samples", ".")
+    [code] = [content for _, language, content in blocks("docs/sweeps.md") if language == "python"]
+    exec(code, names := {})
+    assert len(names["sweep"].runs) == 4
+    assert "trainkit run task=table data.path=iris.csv" in capsys.readouterr().out
+
+
+def test_the_config_reference_is_current(capsys):
+    runpy.run_path(str(ROOT / "docs/write_config_reference.py"), run_name="__main__")
+    assert capsys.readouterr().out == (ROOT / "docs/config.md").read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
