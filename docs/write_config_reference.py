@@ -60,7 +60,8 @@ def rows(prefix, section):
             info = section.model_fields[field.target.id]
             default = info.get_default(call_default_factory=True)
             shown = "*group*" if info.is_required() else f"`{json.dumps(default).strip(chr(34))}`"
-            yield f"| `{prefix}{field.target.id}` | {shown} | {' '.join(below.value.value.split())} |"
+            meaning = " ".join(below.value.value.split())
+            yield f"| `{prefix}{field.target.id}` | {shown} | {meaning} |"
 
 
 if __name__ == "__main__":

@@ -31,7 +31,8 @@ class Bins(nn.Module):
             # A feature with few values leaves its last bins flat.
             self.starts[number, 0, : len(edges) - 1] = edges[:-1]
             self.slopes[number, 0, : len(edges) - 1] = 1 / edges.diff().clamp(min=1e-12)
-        self.means = sum(self._ramps(rows).sum(1, keepdim=True) for rows in x.split(1024)) / len(x)
+        totals = [self._ramps(rows).sum(1, keepdim=True) for rows in x.split(1024)]
+        self.means = torch.stack(totals).sum(0) / len(x)
 
     def _ramps(self, x: Tensor) -> Tensor:
         """[numbers, rows, bins]: 0 below a bin, 1 above it, and a straight line across it."""

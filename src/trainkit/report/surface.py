@@ -53,7 +53,7 @@ class LineFit:
         if len(grids) == 1:
             losses = self.loss(grids[0])
             ground = line("loss", grids[0], losses, BLUE)
-            x, y = path[:, 0], self.loss(path[:, 0])
+            x, y = path[:, 0], self.loss(path[:, 0]).clip(max=1e6 * losses.max())  # or SVG fails
             layout["yaxis"] = axis("loss") | {"range": _padded(losses, 0.05)}
         else:
             ground, (x, y) = self._contours(*grids), path.T

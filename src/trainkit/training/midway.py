@@ -26,7 +26,7 @@ class Midway(Callback):
     def __init__(self, state: dict[str, Any]) -> None:
         self.state = state
 
-    def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
+    def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
         pl_module.train_feed.skipped = self.state["batches_done"]
         trainer.reload_dataloaders_every_n_epochs = 1  # the next epoch is longer than this one
 
