@@ -72,7 +72,7 @@ def test_curves_can_be_read_while_a_stack_trains(cli, monkeypatch):
 
     monkeypatch.setattr("trainkit.training.keeper.SECONDS_BETWEEN_SAVES", -1.0)
     monkeypatch.setattr(Recorder, "catch_up", catch_up_and_look)
-    cli("run", "-m", "seed=0,1", "trainer.max_epochs=3", "out=sweep")
+    cli("run", "-m", "seed=0,1", "trainer.max_epochs=3", "data.batch_size=full", "out=sweep")
     assert seen[0] == ("running", 1)
 
 
