@@ -1,6 +1,6 @@
 """Reading and encoding a table, beside `polars.read_csv` on the same file.
 
-    python benchmarks/tables.py [--rows 1000000] [--columns 20] [--categories 8]
+    python benchmarks/tables.py [--rows 1000000] [--columns 20] [--categories 8] [--encoding utf-8]
 
 A quarter of the columns are categories. Each timing is a fresh process, less its imports.
 """
@@ -33,11 +33,13 @@ def write_table(path: Path, rows: int, columns: int, categories: int) -> None:
     pl.DataFrame({**features, "y": makers[3]().str.slice(0, 6)}).write_csv(path)
 
 
-def measure(reader: str, path: Path) -> tuple[float, float]:
+def measure(reader: str, path: Path, encoding: str) -> tuple[float, float]:
     """Seconds, and the process's peak memory in MB where the system tells it."""
-    config = DataConfig(path=str(path), target="y")
+    config = DataConfig(path=str(path), target="y", encoding=encoding)
     started = time.perf_counter()
-    pl.read_csv(path) if reader == "polars" else loading.load(config)
+    pl.read_csv(
+        path, encoding=encoding.replace("utf-8", "utf8")
+    ) if reader == "polars" else loading.load(config)
     seconds = time.perf_counter() - started
     if sys.platform == "win32":
         return seconds, float("nan")
@@ -51,6 +53,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in (("rows", 1_000_000), ("columns", 20), ("categories", 8), ("repeats", 3)):
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument(
+        "--encoding", default="utf-8", help="one that extends ASCII, such as cp1252"
+    )
     given = parser.parse_args()
     fresh = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1)
     with tempfile.TemporaryDirectory() as folder, fresh:
@@ -60,7 +65,7 @@ def main() -> None:
         runs: dict[str, list[tuple[float, float]]] = {"polars": [], "trainkit": []}
         for _ in range(given.repeats):
             for reader, figures in runs.items():
-                figures.append(fresh.submit(measure, reader, path).result())
+                figures.append(fresh.submit(measure, reader, path, given.encoding).result())
     best = {reader: min(figures) for reader, figures in runs.items()}
     for reader, (seconds, peak) in best.items():
         print(f"{reader:<9}{seconds:6.2f} s{peak:7.0f} MB at peak")

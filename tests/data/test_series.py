@@ -241,3 +241,33 @@ def test_times_go_on_as_pandas_counts_them(frequency, pace, seasons):
     timeline = Timeline.of(times[:26])
     assert (timeline.pace, timeline.seasons, len(timeline.gaps)) == (pace, seasons, 0)
     np.testing.assert_array_equal(timeline.following(14), times[26:])
+
+
+@pytest.mark.parametrize(
+    ("season", "calendar", "window"), [(168, [24, 168], 24), (365, [7, 365], 20)]
+)
+def test_a_long_season_gives_way_to_the_cycle_that_it_is_made_of(season, calendar, window):
+    assert choose_window(5000, season, calendar)[0] == window
+
+
+MONTHS = pd.date_range("2001-01-01", periods=100, freq="MS")
+QUARTERS = pd.date_range("2001-01-01", periods=100, freq="QS")
+HOURS = pd.date_range("2001-01-01", periods=100, freq="h")
+
+
+@pytest.mark.parametrize(
+    ("times", "columns"),
+    [
+        (QUARTERS, {"when": QUARTERS.to_period("Q")}),
+        (QUARTERS, {"year": QUARTERS.year, "quarter": QUARTERS.quarter}),
+        (MONTHS, {"Year": MONTHS.year, "Month": MONTHS.month_name()}),
+        (HOURS, {"date": HOURS.date, "time": HOURS.time}),
+        (HOURS, {"date": HOURS.date, "hr": HOURS.hour}),
+        (HOURS, {"year": HOURS.year, "month": HOURS.month, "day": HOURS.day, "hour": HOURS.hour}),
+    ],
+)
+def test_times_in_periods_or_in_several_columns_order_the_rows(load, times, columns):
+    plain = daily().assign(date=times)
+    data = load(pd.DataFrame({**columns, "sales": plain["sales"]})[::-1])
+    assert_same_windows(data, load(plain))
+    assert data.val_names == load(plain).val_names

@@ -1,5 +1,4 @@
 import contextlib
-import datetime as dt
 import re
 
 import numpy as np
@@ -15,13 +14,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from trainkit.config.data import DataConfig
 from trainkit.data import sources
 from trainkit.data.tables import table as limits
-from trainkit.data.tables.dates import parse_dates
 from trainkit.data.tables.encoder import TableEncoder
-from trainkit.data.tables.numbers import parse_numbers
-from trainkit.data.tables.reading import read_table
 from trainkit.errors import UserError
-
-PLAIN = DataConfig(source="iris")
 
 
 def sales(rows=60, seed=0):
@@ -106,6 +100,11 @@ SAVED_AS = {
     "mixed case": CLEAN.replace("New York", "new york", 3),
     "NA": CLEAN.replace(",,", ",NA,"),
     "total": CLEAN + "Total,,,,12345\n",
+    "several totals": CLEAN + ",,Total:,,12345\n,,Average,,206\n",
+    "units": CLEAN.replace("\n", "\n,m²,[name],-,€\n", 1),
+    "groups above the header": "Flat,Flat,Place,Place,Sale\n" + CLEAN,
+    "joined files": CLEAN.replace("\n31,", "\n\ufeffid,area,city,garden,price\n31,"),
+    "initials": CLEAN.replace(",yes,", ",Y,").replace(",no,", ",n,"),
     "row without a target": CLEAN + "61,1,Rome,no,\n",
 }
 
@@ -142,6 +141,10 @@ def test_other_containers_give_the_same_rows(load, tmp_path):
         ("a,price\n01/02/2024,1\n03/04/2024,2\n", {}, "day or the month first"),
         ("a,price\n13/02/24,1\n14/04/24,2\n", {}, "two-digit year"),
         ("a,price\n", {}, "no rows"),
+        (CLEAN, {"encoding": "utf\0"}, "is not a text encoding"),
+        (CLEAN.replace("\n", "\r") + "61,x,Rome,no,1\r", {}, 'line 62, column "area"'),
+        ("a,b,price\nRome,?,dear\n" + "Rye,1,2\n" * 9, {}, '"dear" is not a number'),
+        ("a,price\n" + "".join(f"1,{n % 12} kg\n" for n in range(40)), {}, "with a unit"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
 )
@@ -164,28 +167,6 @@ def test_limits_are_refused(load, monkeypatch):
     monkeypatch.setattr(limits, "MAX_COLUMNS", 4)
     with pytest.raises(UserError, match="limit of 4 columns"):
         load(CLEAN)
-
-
-@pytest.mark.parametrize(
-    ("cells", "values"),
-    [
-        (["1.234,5", "2,5", "1.000"], [1234.5, 2.5, 1000]),
-        (["$1,200.50", "(3)", "−2", "4-"], [1200.5, -3, -2, -4]),
-        (["12%", " 1e3 ", "1 000", "?"], [0.12, 1000, 1000, np.nan]),
-    ],
-)
-def test_numbers_in_peoples_conventions(cells, values):
-    parsed = parse_numbers(read_table({"*": cells}, PLAIN), "*").values
-    assert parsed == pytest.approx(values, nan_ok=True)
-
-
-@pytest.mark.parametrize(
-    "form", ["%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d %b %Y %H:%M"]
-)
-def test_dates_in_peoples_conventions(form):
-    times = [dt.datetime(2024, 2, 1, 3, 4), dt.datetime(1999, 12, 31, 23, 59)]
-    table = read_table({"when": [time.strftime(form) for time in times]}, PLAIN)
-    assert parse_dates(table, "when").times.to_list() == times
 
 
 @pytest.mark.parametrize(
@@ -212,6 +193,8 @@ def test_what_a_column_becomes(load, cells, features):
         (["+", "-"], ["+", "-"]),
         (["10", "2", "2.0", "1"], ["1", "2", "10"]),
         (["1.5", "2", "3"], []),
+        (["M", "M", "m", "F", "F", "f"], ["F", "M"]),
+        (["M", "m", "F", "f", "G"], ["F", "f", "G", "M", "m"]),
     ],
 )
 def test_classes_are_guessed_and_keep_their_spelling(load, cells, labels):

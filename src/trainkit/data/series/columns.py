@@ -1,18 +1,20 @@
 """Which of a table's columns make a series, and reading the one that holds its times."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from trainkit.config.data import DataConfig
+from trainkit.data.series.parts import with_finer_parts
 from trainkit.data.tables.dates import looks_like_dates, parse_dates
 from trainkit.data.tables.labels import as_text, is_plain
 from trainkit.data.tables.numbers import parse_numbers
 from trainkit.data.tables.table import Table, fold, spread
 
 # Numbers under the first names are times. Under the others they may be only a part of one.
-_TIME_NAMES = ("t", "time", "timestamp", "date", "datetime", "step")
+_TIME_NAMES = ("t", "time", "timestamp", "date", "datetime", "step", "ts")
 _PART_NAMES = ("year", "month", "week", "day", "hour", "period")
 _PACKED_DATE = r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])"
 _PACKED_DATES = {"%Y%m%d": rf"{_PACKED_DATE}(?:0[1-9]|[12]\d|3[01])$", "%Y%m": f"{_PACKED_DATE}$"}
@@ -33,12 +35,25 @@ def choose_columns(table: Table, config: DataConfig) -> tuple[Columns, list[str]
     values = list(dict.fromkeys([table.find(config.target), *inputs]))
     dropped = [table.find(name, "data.drop") for name in config.drop]
     others = [name for name in table.names if name not in {*values, *dropped}]
-    if config.time:
-        time: str | None = table.find(config.time, "data.time")
-    else:
-        dated = (name for name in others if _holds_dates(table, name, config))
-        time = next(dated, None) or next((n for n in others if _counts_time(table, n)), None)
+    time = (
+        table.find(config.time, "data.time") if config.time else _guess_time(table, others, config)
+    )
     return Columns(values, time), [name for name in others if name != time]
+
+
+def locate(table: Table, columns: Columns, config: DataConfig) -> tuple[list[str], str | None]:
+    """This table's names for the values and the time of `columns`, which may be another file's."""
+    values = columns.values
+    if table.header is None and not all(map(table.match, values)):
+        undated = [name for name in table.names if not _holds_dates(table, name, config)]
+        values = undated if len(undated) == len(values) else values
+    values = [table.find(name, "the series' values") for name in values]
+    if columns.time is None:
+        return values, None
+    time = table.match(columns.time)
+    if time is None or (time in values and columns.time not in columns.values):
+        time = _guess_time(table, [name for name in table.names if name not in values], config)
+    return values, time
 
 
 def parse_times(
@@ -58,6 +73,11 @@ def parse_times(
     return times, date_format
 
 
+def _guess_time(table: Table, names: list[str], config: DataConfig) -> str | None:
+    dated = (name for name in names if _holds_dates(table, name, config))
+    return next(dated, None) or next((name for name in names if _counts_time(table, name)), None)
+
+
 def _holds_dates(table: Table, name: str, config: DataConfig) -> bool:
     """Whether these are dates that change: a column of one date, such as of export, is no clock."""
     cells = table.column(name)
@@ -66,14 +86,17 @@ def _holds_dates(table: Table, name: str, config: DataConfig) -> bool:
 
 def _counts_time(table: Table, name: str) -> bool:
     """Whether numbers under a name such as "time" are a clock, and not a measurement."""
-    if fold(name) not in (*_TIME_NAMES, *_PART_NAMES) or not is_plain(table.column(name)):
+    word = re.sub(r" ?[(\[].*[)\]]$", "", fold(name))  # without its unit
+    if word not in (*_TIME_NAMES, *_PART_NAMES) or not is_plain(table.column(name)):
         return False
     cells = as_text(table, name).str.strip_chars().str.replace(",", ".", literal=True)
     numbers = cells.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
     spans = np.diff(np.unique(numbers))
+    if word in _PART_NAMES and len(spans) + 1 < 0.9 * len(cells):
+        is_filled = len(numbers) == len(cells)
+        times = with_finer_parts(table, name, numbers)[0] if is_filled else numbers
+        return len(np.unique(times)) >= 0.9 * len(cells)
     if len(numbers) < 0.9 * len(cells) or not len(spans):
-        return False
-    if fold(name) in _PART_NAMES and len(spans) + 1 < 0.9 * len(numbers):
         return False
     is_ordered = (np.diff(numbers) >= 0).all() or (np.diff(numbers) <= 0).all()
     is_even = np.isclose(spans, np.median(spans), rtol=0.01, atol=0).mean() >= 0.8

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from trainkit.config.data import DataConfig
-from trainkit.data.series.columns import Columns, parse_times
+from trainkit.data.series.columns import Columns, locate, parse_times
+from trainkit.data.series.parts import with_finer_parts
 from trainkit.data.series.times import Timeline, spell
 from trainkit.data.tables.numbers import parse_numbers
 from trainkit.data.tables.table import Table, counted, listed, quoted, shortened
@@ -24,6 +25,7 @@ class History:
     digest: str
     timeline: Timeline | None = None
     notes: list[str] = field(default_factory=list)
+    time_parts: list[str] = field(default_factory=list)  # columns that complete the time
 
     def __len__(self) -> int:
         return len(self.values)
@@ -35,8 +37,7 @@ class History:
 
 
 def read_history(table: Table, columns: Columns, config: DataConfig) -> History:
-    """`columns` may come from another file: they are matched by name, and the time is optional."""
-    names = [table.find(name, "the series' values") for name in columns.values]
+    names, time = locate(table, columns, config)
     parsed = [
         parse_numbers(table, name, config.decimal, usual_decimal=columns.decimal, booleans=n > 0)
         for n, name in enumerate(names)
@@ -45,19 +46,21 @@ def read_history(table: Table, columns: Columns, config: DataConfig) -> History:
     notes = _blank_notes(table, names, np.isnan(values), config)
     columns = replace(columns, decimal=next((n.decimal for n in parsed if n.decimal), None))
     rows = np.arange(len(table))
-    time = table.match(columns.time) if columns.time else None
     if time is None:
         lacking = f"no column {quoted(columns.time)}" if columns.time else "no dates; data.time=…"
         notes.insert(0, f"Rows are taken as they stand, oldest first ({lacking}).")
+        if len(table.names) == 1 and (empty := int(np.ptp(table.lines)) + 1 - len(table)):
+            notes.append(f"Skipped {counted(empty, 'empty line')}. Write NA for a missing value.")
         return History(table.source, columns, values, rows, rows, table.digest, None, notes)
 
     times, date_format = parse_times(table, time, config, columns.date_format)
+    times, parts = with_finer_parts(table, time, times)
     distinct, first_rows, step_of_row = np.unique(times, return_index=True, return_inverse=True)
     timeline = Timeline.of(distinct)
     first, last = spell(distinct[[0, -1]])
-    order = [f"Time is {shortened(time)}: {first} to {last}, {timeline.pace} (data.time)."]
+    order = [f"Time is {listed([time, *parts])}: {first} to {last}, {timeline.pace} (data.time)."]
     if len(early := np.flatnonzero(np.diff(step_of_row) < 0)):
-        order.append(f"Sorted by time; {_at(table, early[0] + 1)} is the first out of order.")
+        order.append(f"Sorted by time; {table.position(early[0] + 1)} is the first out of order.")
     if len(distinct) < len(times):
         values, note = _merge_repeats(table, time, values, first_rows, step_of_row)
         order.append(note)
@@ -73,6 +76,7 @@ def read_history(table: Table, columns: Columns, config: DataConfig) -> History:
         digest=table.digest,
         timeline=timeline,
         notes=order + notes,
+        time_parts=parts,
     )
 
 
@@ -125,7 +129,7 @@ def _merge_repeats(
         raise table.error(
             row,
             time,
-            f"repeats {_at(table, first_rows[step_of_row[row]])} with other values, as "
+            f"repeats {table.position(first_rows[step_of_row[row]])} with other values, as "
             f"{clashes.sum():,} of {len(clashes):,} times do. Keep one series in the file, or take "
             f"the rows as they stand with data.drop=[{shortened(time)}].",
         )
@@ -134,11 +138,6 @@ def _merge_repeats(
     np.add.at(counts, step_of_row, ~np.isnan(values))
     note = (
         f"Averaged {counted(int(is_repeat.sum()), 'row')} with an earlier row of the same time; "
-        f"the first is {_at(table, int(is_repeat.argmax()))}."
+        f"the first is {table.position(int(is_repeat.argmax()))}."
     )
     return np.divide(sums, counts, out=low, where=low < high), note
-
-
-def _at(table: Table, row: int) -> str:
-    """A row's place without the file's path, which a note must not hold."""
-    return table.place(row).rpartition(", ")[2]

@@ -44,9 +44,13 @@ def _strongest_cycle(values: np.ndarray) -> int | None:
     return int(peaks.argmax()) if peaks.any() else None
 
 
-def choose_window(training_steps: int, season: int | None) -> tuple[int, str]:
+def choose_window(
+    training_steps: int, season: int | None, calendar: Sequence[int] = ()
+) -> tuple[int, str]:
     """The window, and the reason for it."""
     window, reason = USUAL_WINDOW, "no short season shows"
+    if season and season > LONGEST_WINDOW:  # a week of hours is too long, but it is made of days
+        season = next((cycle for cycle in calendar if season % cycle == 0), None)
     if season and season <= LONGEST_WINDOW:
         window, reason = season * math.ceil(USUAL_WINDOW / season), f"whole seasons of {season}"
     if window > training_steps // 4:

@@ -23,7 +23,7 @@ def load(config: DataConfig) -> Dataset:
     columns, unused = choose_columns(table, config)
     history = read_history(table, columns, config)
     notes = [*table.notes, *history.notes]
-    if unused:
+    if unused := [name for name in unused if name not in history.time_parts]:
         notes.append(f"Not used: {listed(unused)} (data.inputs=[…] adds their history).")
     return _dataset(replace(history, notes=notes), config, look_back=True)
 
@@ -112,10 +112,10 @@ def _fit(
     history: History, training: np.ndarray, season: int | None, config: DataConfig, notes: list[str]
 ) -> SeriesEncoder:
     window = config.window
-    if window is None:
-        window, reason = choose_window(len(training), season)
-        notes.append(f"Window of {window} steps ({reason}; data.window).")
     calendar = history.timeline.seasons if history.timeline else []
+    if window is None:
+        window, reason = choose_window(len(training), season, calendar)
+        notes.append(f"Window of {window} steps ({reason}; data.window).")
     means, scales = np.zeros(training.shape[1]), np.ones(training.shape[1])
     if config.scaling == "standard":
         varies = np.nanmax(training, axis=0) > np.nanmin(training, axis=0)

@@ -9,7 +9,7 @@ import polars as pl
 
 from trainkit.config.data import DataConfig
 from trainkit.data.tables.dates import looks_like_dates, parse_dates
-from trainkit.data.tables.labels import BOOLEANS, Labels, as_text, is_plain, parse_labels
+from trainkit.data.tables.labels import TRUTHS, Labels, as_text, is_plain, parse_labels
 from trainkit.data.tables.numbers import NO_NUMBER, is_number, parse_numbers
 from trainkit.data.tables.table import Table, sample_of, shortened, spread
 
@@ -108,7 +108,7 @@ def _text_column(table: Table, name: str) -> Column:
         if (distinct > 20 and 2 * distinct > len(filled)) or distinct == len(cells) > 4:
             return Column(name, "left out", reason="text that seldom repeats")
     labels = parse_labels(table, name)
-    truth = [BOOLEANS.get(spelling.lower()) for spelling in labels.spellings]
+    truth = [TRUTHS.get(spelling.lower()) for spelling in labels.spellings]
     if truth and None not in truth:
         return Column(name, "boolean", np.array([*truth, np.nan])[labels.codes])
     holds_numbers = any(map(is_number, sample))

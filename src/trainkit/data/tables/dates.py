@@ -34,9 +34,19 @@ _SHAPES: dict[str, tuple[str, ...]] = {
     **{rf"\d\d?{s}{_MONTH}{s}\d{{4}}": (f"%d{s}%B{s}%Y",) for s in "- "},
     **{rf"{_MONTH} \d\d?{s} \d{{4}}": (f"%B %d{s} %Y",) for s in (",", "")},
     **{rf"{_MONTH}{s}\d{{4}}": (f"%B{s}%Y",) for s in "- "},
+    **{rf"\d{{4}}{s}{_MONTH}": (f"%Y{s}%B",) for s in "- "},
+    r"\d{4}-W\d\d-\d": ("%G-W%V-%u",),
+}
+# Forms that no format reads, and how each is put in one of the shapes. A period is its first day.
+_REWRITES = {
+    **{rf"(\d{{4}})[- ]?[Qq]{n + 1}": f"${{1}}-{3 * n + 1}-1" for n in range(4)},
+    **{rf"[Qq]{n + 1}[-/ ]?(\d{{4}})": f"${{1}}-{3 * n + 1}-1" for n in range(4)},
+    r"(\d{4})[- ]?[Mm](0?[1-9]|1[0-2])": "${1}-${2}-1",
+    r"(\d{4})[- ]?W([0-5]\d)": "${1}-W${2}-1",
+    rf"(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ((?:\d\d? )?{_MONTH} .*\d{{4}}.*)": "${1}",
 }
 _SHORT_YEAR = rf"\d\d?[-/](?:\d\d?|{_MONTH})[-/]\d\d|\d\d\.\d\d\.\d\d"
-_ANY_DATE = f"^(?:{'|'.join([*_SHAPES, _SHORT_YEAR])}){_TIME}$"
+_ANY_DATE = f"^(?:{'|'.join([*_SHAPES, *_REWRITES, _SHORT_YEAR])}){_TIME}$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,11 +90,12 @@ def parse_dates(
     if date_format:
         times = _in_format(cells, date_format)
         chosen = date_format if times.count() else None
+    plain = _rewritten(cells)
     for shape, formats in _SHAPES.items():
         # A cell that the given format refuses must not slip through in the other order.
         if times.count() == cells.count() or (chosen and len(formats) > 1):
             continue
-        shaped = cells.set(~cells.str.contains(f"^{shape}{_TIME}$").fill_null(False), None)
+        shaped = plain.set(~plain.str.contains(f"^{shape}{_TIME}$").fill_null(False), None)
         if not shaped.count():
             continue
         readings = {each: _in_format(shaped, each) for each in formats}
@@ -114,6 +125,13 @@ def _filled(cells: pl.Series) -> pl.Series:
     return cells.set(cells.str.to_lowercase().is_in(list(_NO_DATE)).fill_null(False), None)
 
 
+def _rewritten(cells: pl.Series) -> pl.Series:
+    if cells.str.contains(f"^(?:{'|'.join(_REWRITES)})$").any():
+        for form, shaped in _REWRITES.items():
+            cells = cells.str.replace(f"^{form}$", shaped)
+    return cells
+
+
 def _in_format(cells: pl.Series, date_format: str) -> pl.Series:
     """The times of the cells in this format, with or without a time of day after it."""
     has_clock = any(code in date_format for code in ("%H", "%I", "%T", "%R", "%s"))
@@ -121,8 +139,8 @@ def _in_format(cells: pl.Series, date_format: str) -> pl.Series:
     if "%Y" in date_format:  # or Polars would take 24 for the year 24
         cells = cells.set(~cells.str.contains(r"\d{4}").fill_null(False), None)
     if not has_clock:
-        cells = cells.str.replace(r"(\d)T(\d)", "${1} ${2}").str.replace(" UTC$", "")
-    if not has_clock and not re.search("%-?[dejFDx]", date_format):  # a month starts on its first
+        cells = cells.str.replace(r"(\d)T(\d)", "${1} ${2}").str.replace(" (?:UTC|GMT)$", "")
+    if not has_clock and not re.search("%-?[dejuFDx]", date_format):  # a month starts on its first
         cells, date_format = "1 " + cells, f"%d {date_format}"
     for clock in [""] if has_clock else _CLOCKS:
         left = cells.set(times.is_not_null(), None)

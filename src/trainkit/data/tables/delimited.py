@@ -5,6 +5,7 @@ import io
 import itertools
 import re
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,7 @@ from trainkit.data.tables.table import (
     column_names,
     counted,
     quoted,
+    shortened,
 )
 from trainkit.errors import UserError
 
@@ -37,20 +39,36 @@ class _Text:
     encoding: str
     source: str
 
-    def lines(self) -> Iterator[str]:
+    @contextmanager
+    def opened(self) -> Iterator[io.TextIOWrapper]:
+        """As text, in which every line ends in a line feed."""
         try:
             stream = io.TextIOWrapper(io.BytesIO(self.content), self.encoding)
-            yield stream.readline().removeprefix("\ufeff")
-            yield from stream
-        except LookupError as error:
+        except (LookupError, ValueError) as error:
             raise UserError(
-                f"data.encoding={self.encoding} is not a text encoding. Try cp1252 or utf-16."
+                f"data.encoding={shortened(self.encoding)} is not a text encoding. Try cp1252 or "
+                "utf-16."
             ) from error
+        try:
+            yield stream
         except UnicodeError as error:
             raise UserError(
                 f"{self.source} is not {self.encoding} text. Name its encoding, such as "
                 "data.encoding=cp1252 or data.encoding=utf-16, or save it as UTF-8."
             ) from error
+
+    def lines(self) -> Iterator[str]:
+        with self.opened() as stream:
+            yield stream.readline().removeprefix("\ufeff")
+            yield from stream
+
+    def for_polars(self) -> bytes:
+        """As UTF-8, without bare carriage returns."""
+        has_bare_returns = b"\r" in self.content and re.search(rb"\r(?!\n)", self.content)
+        if self.encoding.lower() in ("utf-8", "utf8") and not has_bare_returns:
+            return self.content
+        with self.opened() as stream:
+            return stream.read().encode()
 
     def records(self, separator: str) -> Iterator[Record]:
         """Every row that is not empty."""
@@ -104,10 +122,10 @@ def read_delimited(
         check_size(source, content.count(separator.encode()) // max(width - 1, 1), width)
 
     names, cells = column_names(layout.header, width), None
-    if body and config.encoding.lower() in ("utf-8", "utf8"):
+    if body:
         rows = [row for _, row in body if len(row) == width]
         types = {} if as_written or separator != "," else number_types(rows, names, config)
-        cells = read_regular(content, separator, width, body[0][0], types)
+        cells = read_regular(text.for_polars(), separator, width, body[0][0], types)
     if cells is None:
         cells, lines = _read_any(text, separator, layout)
     else:

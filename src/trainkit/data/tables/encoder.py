@@ -15,8 +15,7 @@ from trainkit.data.tables.threads import each
 from trainkit.errors import UserError, did_you_mean
 
 MAX_VALUES = 1_000_000_000  # rows × features: 4 GB
-# Few enough to stay in the processor's cache. With a power of two, columns would collide there.
-_ROWS_PER_BLOCK = 10_000
+_ROWS_PER_BLOCK = 10_000  # few enough to stay in the processor's cache
 
 AnyInput = Annotated[NumberInput | CategoryInput, Field(discriminator="kind")]
 
@@ -90,11 +89,9 @@ class TableEncoder(Encoder):
         parts = list(zip(self.inputs, values, self.spans.values(), strict=True))
 
         def write(start: int) -> None:
-            block = rows[start : start + _ROWS_PER_BLOCK]
-            by_column = np.zeros((len(block), x.shape[1]), dtype=np.float32, order="F")
+            block = slice(start, start + _ROWS_PER_BLOCK)
             for used, column, span in parts:
-                used.write(column.take(block), by_column[:, span])
-            x[start : start + len(block)] = by_column
+                used.write(column.take(rows[block]), x[block, span])
 
         each(write, range(0, len(rows), _ROWS_PER_BLOCK), len(rows))
         return x

@@ -1,7 +1,9 @@
 """Sources whose cells already have types: workbooks, Parquet files and data frames."""
 
 import hashlib
+import logging
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ def read_workbook(
 ) -> Table:
     import fastexcel
 
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it warns of every empty column
     try:
         book = fastexcel.read_excel(content)
         sheets = book.sheet_names
@@ -40,14 +43,15 @@ def read_workbook(
         layout = find_layout([row for _, row in head], config.header, expected)
         above = head[layout.start - 1][0] + 1 if layout.start else 0
         # Read again below the header, because numbers turned to text would lose digits.
-        cells = book.load_sheet(
-            sheet, header_row=None, skip_rows=above, schema_sample_rows=None
-        ).to_polars()
+        load = partial(book.load_sheet, sheet, header_row=None, skip_rows=above)
+        columns = load(schema_sample_rows=None).to_polars().get_columns()
+        if any(map(_mixes_in_numbers, columns)):
+            columns = list(map(_with_all_digits, columns, load(dtypes="float").to_polars()))
     except fastexcel.FastExcelError as error:
         cause = str(error).splitlines()[0]
         raise UserError(f"{source} is not a readable workbook ({cause}). Save it again.") from error
 
-    cells = pl.DataFrame([_whole_if_possible(column) for column in cells])
+    cells = pl.DataFrame([_whole_if_possible(column) for column in columns])
     cells.columns = column_names(layout.header, cells.width)
     notes = layout.notes
     if len(tops) > 1:
@@ -56,6 +60,18 @@ def read_workbook(
             *notes,
         ]
     return Table(cells, np.arange(len(cells)) + above + 1, source, layout.header, notes)
+
+
+def _mixes_in_numbers(column: pl.Series) -> bool:
+    return column.dtype == pl.String and column.cast(pl.Float64, strict=False).count() > 0
+
+
+def _with_all_digits(column: pl.Series, exact: pl.Series) -> pl.Series:
+    """One word, such as "-", makes a column text, whose numbers keep only nine decimals."""
+    if column.dtype != pl.String:
+        return column
+    is_rounded = (column.cast(pl.Float64, strict=False) != exact).fill_null(False)
+    return exact.cast(pl.String).zip_with(is_rounded, column).alias(column.name)
 
 
 def _whole_if_possible(column: pl.Series) -> pl.Series:
@@ -76,7 +92,10 @@ def read_parquet(content: bytes, source: str) -> Table:
 
 
 def read_frame(frame: Any) -> Table:
-    """A Polars or pandas frame, or a mapping of names to columns or to single values."""
+    """A Polars or pandas frame, a mapping of names to columns or to values, or a list of rows."""
+    if isinstance(frame, list) and frame and all(isinstance(row, Mapping) for row in frame):
+        names = dict.fromkeys(name for row in frame for name in row)
+        frame = {name: [row.get(name) for row in frame] for name in names}
     if isinstance(frame, pl.LazyFrame):
         frame = frame.collect()
     if isinstance(frame, pl.DataFrame):
@@ -89,8 +108,8 @@ def read_frame(frame: Any) -> Table:
         columns = [_series(str(name), values) for name, values in frame.items()]
     else:
         raise UserError(
-            f"Cannot read a table from a {type(frame).__name__}. Give a path, a data frame or a "
-            "dict of columns."
+            f"Cannot read a table from a {type(frame).__name__}. Give a path, a data frame, a "
+            "dict of columns or a list of dicts."
         )
     return _table_of(columns, "the data frame")
 

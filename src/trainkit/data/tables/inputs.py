@@ -12,7 +12,7 @@ from trainkit.config.data import DataConfig
 from trainkit.data.dataset import Stored
 from trainkit.data.tables.columns import SECONDS_PER_DAY
 from trainkit.data.tables.dates import parse_dates
-from trainkit.data.tables.labels import Labels, look_up, parse_labels
+from trainkit.data.tables.labels import Labels, look_up, read_known
 from trainkit.data.tables.numbers import parse_numbers
 from trainkit.data.tables.table import Table
 
@@ -54,8 +54,9 @@ class NumberInput(Input):
         if self.kind == "date":
             dates = parse_dates(table, name, config.date_format, usual_format=self.convention)
             return dates.seconds / SECONDS_PER_DAY
+        is_flag = {self.low, self.high} <= {0, 1}
         return parse_numbers(
-            table, name, config.decimal, usual_decimal=self.convention, booleans=True
+            table, name, config.decimal, usual_decimal=self.convention, booleans=is_flag
         ).values
 
     def write(self, values: np.ndarray, out: np.ndarray) -> None:
@@ -100,7 +101,7 @@ class CategoryInput(Input):
         return self._with_mark([f"{self.column}={category}" for category in self.categories])
 
     def read(self, table: Table, name: str, config: DataConfig) -> np.ndarray:
-        return self.places(parse_labels(table, name, frozenset(self.categories)))
+        return read_known(table, name, self.categories, self.match_case)
 
     def places(self, labels: Labels) -> np.ndarray:
         return look_up(labels, self.categories, self.match_case)

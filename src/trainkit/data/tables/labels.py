@@ -11,6 +11,8 @@ from trainkit.data.tables.table import Table
 from trainkit.errors import UserError
 
 BOOLEANS = {"false": 0.0, "no": 0.0, "true": 1.0, "yes": 1.0}
+TRUTHS = {**BOOLEANS, "n": 0.0, "y": 1.0}  # the initials are also usual names of columns
+_INITIALS = ({"y", "n"}, {"t", "f"}, {"m", "f"})
 # Exact spellings, since "None", "Na" and "-" are ordinary labels.
 NO_LABEL = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>", "\\N")
 
@@ -60,27 +62,54 @@ def parse_labels(table: Table, name: str, known: frozenset[str] = frozenset()) -
     return Labels(places[rows], [label for label in tidy if label not in blanks])
 
 
-def label_key(spelling: str, match_case: bool) -> str:
+def _keys(spellings: list[str], among: list[str], match_case: bool) -> list[str]:
     """What the spellings of one label share. Case counts in short codes, such as grades."""
-    if whole := re.fullmatch(r"(-?\d+)\.0", spelling):  # a frame's way to write a code
-        return whole[1]
-    folded = unicodedata.normalize("NFKC", spelling).casefold()
-    return spelling if match_case or (len(spelling) <= 2 and folded != "no") else folded
+    are_initials = len(among) <= 4 and set(map(str.lower, among)) in _INITIALS
+
+    def key(spelling: str) -> str:
+        if spelling.endswith(".0") and re.fullmatch(r"-?\d+\.0", spelling):
+            return spelling[:-2]  # a frame's way to write a code
+        folded = unicodedata.normalize("NFKC", spelling).casefold()
+        is_code = len(spelling) <= 2 and folded != "no" and not are_initials
+        return spelling if match_case or is_code else folded
+
+    return list(map(key, spellings))
+
+
+def _meaning(spelling: str) -> int | None:
+    """The whole number that a label spells, with 1 for yes and 0 for no."""
+    if (truth := TRUTHS.get(spelling.lower())) is not None:
+        return int(truth)
+    whole = re.fullmatch(r"(-?\d{1,40})(?:\.0+)?", spelling)
+    return int(whole[1]) if whole else None
 
 
 def tally(labels: Labels, rows: np.ndarray | slice, match_case: bool) -> dict[str, int]:
     """How often each label occurs in `rows`, under its commonest spelling, in sorted order."""
+    counts = labels.counts(rows)
+    present = [labels.spellings[place] for place in np.flatnonzero(counts).tolist()]
+    keys = _keys(present, list(set(present)), match_case)
     variants: dict[str, dict[str, int]] = {}
-    for spelling, count in zip(labels.spellings, labels.counts(rows).tolist(), strict=True):
-        if count:
-            alike = variants.setdefault(label_key(spelling, match_case), {})
-            alike[spelling] = alike.get(spelling, 0) + count
+    for key, spelling, count in zip(keys, present, counts[counts > 0].tolist(), strict=True):
+        alike = variants.setdefault(key, {})
+        alike[spelling] = alike.get(spelling, 0) + count
     ordered = (variants[key] for key in sorted(variants, key=lambda key: (key.casefold(), key)))
     return {max(alike, key=alike.__getitem__): sum(alike.values()) for alike in ordered}
 
 
 def look_up(labels: Labels, known: list[str], match_case: bool) -> np.ndarray:
     """Each row's place in `known`: -1 for a blank, and `len(known)` for any other label."""
-    places = {label_key(label, match_case): place for place, label in enumerate(known)}
-    keys = (label_key(spelling, match_case) for spelling in labels.spellings)
+    places = {key: place for place, key in enumerate(_keys(known, known, match_case))}
+    keys = _keys(labels.spellings, known, match_case)
     return labels.mapped([places.get(key, len(known)) for key in keys])
+
+
+def read_known(table: Table, name: str, known: list[str], match_case: bool) -> np.ndarray:
+    """Look up a column of another file, whose program may have written 007 as 7, or Y as true."""
+    labels = parse_labels(table, name, frozenset(known))
+    meanings = list(map(_meaning, known))
+    if None not in meanings and len(set(meanings)) == len(known):
+        by_meaning = dict(zip(meanings, known, strict=True))
+        respelled = [by_meaning.get(_meaning(each), each) for each in labels.spellings]
+        labels = Labels(labels.codes, respelled)
+    return look_up(labels, known, match_case)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from trainkit.data.tables.labels import BOOLEANS
 from trainkit.data.tables.numbers import NO_NUMBER
-from trainkit.data.tables.table import counted, fold
+from trainkit.data.tables.table import counted, fold, listed
 
 HEAD_ROWS = 100
 
@@ -30,6 +30,8 @@ def find_layout(rows: Sequence[Row], header: bool | None, expected: Collection[s
     width = usual_length(rows)
     fullest = max(_filled(row) for row in rows if len(row) == width)
     titles = next(n for n, row in enumerate(rows) if not _is_title(row, width, fullest))
+    if header is not False:
+        titles = _row_of_names(rows, titles, expected)
     reason = "as set"
     if header is None:
         header, reason = _guess_header(rows[titles], rows[titles + 1 :], expected)
@@ -49,7 +51,11 @@ def find_layout(rows: Sequence[Row], header: bool | None, expected: Collection[s
     width = usual_length(body) if body else len(names)
     if _filled(names[width:]) or any(_filled(row[len(names) : width]) for row in body):
         width = len(names)
-    return Layout(titles + 1, (names + [""] * width)[:width], width, notes)
+    start = titles + 1
+    if body and _are_units(body[0], body[1:]):
+        notes.append(f"Skipped a row of units: {listed(filter(str.strip, body[0]))}.")
+        start += 1
+    return Layout(start, (names + [""] * width)[:width], width, notes)
 
 
 def usual_length(rows: Sequence[Row]) -> int:
@@ -73,14 +79,45 @@ def _is_title(row: Row, width: int, fullest: int) -> bool:
     return 2 * filled <= fullest and not is_indexed_header and not is_value(row[0])
 
 
+def _names_any(row: Row, expected: Collection[str]) -> bool:
+    # A small number may be a column's position, and says nothing about a header.
+    numbers = map(str, range(max(len(row), len(expected)) + 1))
+    return not {fold(name) for name in expected}.difference(numbers).isdisjoint(map(fold, row))
+
+
+def _row_of_names(rows: Sequence[Row], first: int, expected: Collection[str]) -> int:
+    """`first`, unless it is a comment or names groups of columns, above the expected names."""
+    below = range(first, len(rows))
+    data = next((n for n in below if any(map(is_value, rows[n]))), first)
+    return next((n for n in range(first, data) if _names_any(rows[n], expected)), first)
+
+
+def _holds_values(body: Sequence[Row], number: int) -> bool:
+    filled = _column(body, number)
+    return 2 * sum(map(is_value, filled)) > len(filled)
+
+
+def _column(body: Sequence[Row], number: int) -> list[str]:
+    cells = (fold(row[number]) for row in body if number < len(row))
+    return [cell for cell in cells if cell not in NO_NUMBER]
+
+
+def _are_units(row: Row, body: Sequence[Row]) -> bool:
+    """Whether a row has words above numbers, and nothing else that could be data."""
+    if len(row) < 2 or any(map(is_value, row)):
+        return False
+    words = {number: cell for number, cell in enumerate(map(fold, row)) if cell not in NO_NUMBER}
+    units = {number for number in words if _holds_values(body, number)}
+    others = (words[number] for number in words.keys() - units)
+    return bool(units) and all(word[0] + word[-1] in ("()", "[]") for word in others)
+
+
 def _guess_header(first: Row, body: Sequence[Row], expected: Collection[str]) -> tuple[bool, str]:
     """The guess and its reason, which is empty when there is no doubt."""
-    cells = [fold(cell) for cell in first]
-    # A small number may be a column's position, and says nothing about a header.
-    positions = [str(number) for number in range(len(cells))]
-    numbers = map(str, range(max(len(cells), len(expected)) + 1))
-    if {fold(name) for name in expected}.difference(numbers).intersection(cells):
+    if _names_any(first, expected):
         return True, ""
+    cells = [fold(cell) for cell in first]
+    positions = [str(number) for number in range(len(cells))]
     if len(cells) > 2 and positions in (cells, [*cells[1:], positions[-1]]):
         below = {cell.strip() for row in body for cell in row}
         if not below <= set(positions):
@@ -89,12 +126,10 @@ def _guess_header(first: Row, body: Sequence[Row], expected: Collection[str]) ->
     for number, cell in enumerate(cells):
         if cell in NO_NUMBER or is_value(cell):
             continue
-        column = [fold(row[number]) for row in body if number < len(row)]
-        column = [other for other in column if other not in NO_NUMBER]
-        if 2 * sum(map(is_value, column)) > len(column):
+        if _holds_values(body, number):
             sure = not any(map(is_value, cells))
             return True, "" if sure else "the first row has text above numbers"
-        recurs = recurs or cell in column or cell in BOOLEANS
+        recurs = recurs or cell in _column(body, number) or cell in BOOLEANS
     if any(map(is_value, cells)):
         return False, "row 1 holds numbers"
     return (False, "row 1 recurs below") if recurs else (True, "the first row is all text")

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from trainkit.data.tables.labels import BOOLEANS, NO_LABEL, as_text
+from trainkit.data.tables.labels import NO_LABEL, TRUTHS, as_text
 from trainkit.data.tables.table import Table, spread
 
 NO_NUMBER = frozenset(
@@ -37,7 +37,8 @@ def parse_numbers(
     """Parse a column, or raise an error that names its first malformed cell.
 
     The decimal mark is `decimal`, else what the column shows, else what the table shows, else
-    `usual_decimal`. With `booleans`, yes and true are 1. `advice` ends the error.
+    `usual_decimal`. With `booleans`, a column of flags may say yes and no for 1 and 0. `advice`
+    ends the error.
     """
     cells = table.column(name)
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
@@ -82,6 +83,7 @@ def _parse_text(
         return quick.to_numpy(), np.empty(0, dtype=int)
 
     values = quick.to_numpy(writable=True)
+    booleans = booleans and bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
     rows = np.flatnonzero((quick.is_null() & cells.is_not_null()).to_numpy())
     careful = cells.gather(rows).to_frame("cell").select(_careful(decimal, booleans))
     values[rows] = careful["value"].to_numpy()
@@ -101,7 +103,7 @@ def _careful(decimal: str, booleans: bool) -> list[pl.Expr]:
     symbol = text.str.extract(f"({_CURRENCY})")
     value = pl.when((symbol == symbol.drop_nulls().first()).fill_null(True)).then(value)
     if booleans:
-        value = value.fill_null(text.replace_strict(BOOLEANS, default=None))
+        value = value.fill_null(text.replace_strict(TRUTHS, default=None))
     malformed = value.is_null() & ~text.is_in(list(NO_NUMBER))
     return [value.alias("value"), malformed.alias("malformed")]
 

@@ -8,18 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
-
 from trainkit.config.data import DataConfig
 from trainkit.data.tables import frames
 from trainkit.data.tables.delimited import SEPARATORS, read_delimited
-from trainkit.data.tables.table import MAX_BYTES, Table, counted, fold
+from trainkit.data.tables.table import MAX_BYTES, Table, counted
+from trainkit.data.tables.tidying import tidied
 from trainkit.errors import UserError, did_you_mean
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
-_TOTALS = ("total", "totals", "total:", "grand total", "sum")
+_UNREAD = (".gz", ".bz2", ".xz", ".zip", ".json", ".jsonl", ".feather", ".pkl", ".npy", ".numbers")
 
 
 def read_table(
@@ -33,11 +31,9 @@ def read_table(
     """
     if isinstance(source, str | os.PathLike):
         names = [*expected, config.target] if config.target else expected
-        table = _without_empty_rows(_read_file(os.fspath(source), config, names, as_written))
+        table = _read_file(os.fspath(source), config, names, as_written)
         # Where known columns are matched by position, even an empty one holds its place.
-        if len(table) and (table.header is not None or not expected):
-            table = _without_empty_columns(table)
-        table = _without_total(table)
+        table = tidied(table, keep_columns=table.header is None and bool(expected))
     else:
         table = frames.read_frame(source)
         table = replace(table, digest=frames.digest_of(table.cells))
@@ -55,6 +51,10 @@ def _read_file(
 ) -> Table:
     content = _content(source)
     suffix = Path(source).suffix.lower()
+    if suffix in _UNREAD:
+        raise UserError(
+            f"{source}: {suffix} files are not read. Unpack it, or save it as CSV, Parquet or xlsx."
+        )
     with ThreadPoolExecutor(1) as pool:
         digest = pool.submit(hashlib.sha256, content)  # beside the parsing, as both are slow
         if suffix in _WORKBOOKS:
@@ -82,43 +82,3 @@ def _content(source: str) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise UserError(f"Cannot read {source}: {error.strerror}.") from error
-
-
-def _without_empty_rows(table: Table) -> Table:
-    empty_rows = np.ones(len(table), dtype=bool)
-    for name in table.names:
-        if not empty_rows.any():
-            break
-        empty_rows &= _is_empty(table.column(name))
-    return table.where(~empty_rows)
-
-
-def _without_empty_columns(table: Table) -> Table:
-    def is_padding(number: int) -> bool:
-        is_named = table.header is not None and table.header[number].strip()
-        return not is_named and bool(_is_empty(table.column(table.names[number])).all())
-
-    kept = list(range(len(table.names)))
-    while is_padding(kept[-1]):
-        kept.pop()
-    if table.header is not None:  # without one, an inner column holds its place
-        kept = [number for number in kept if not is_padding(number)]
-    if len(kept) == len(table.names):
-        return table
-    header = table.header and [table.header[number] for number in kept]
-    cells = pl.DataFrame([table.cells.to_series(number) for number in kept])
-    return replace(table, cells=cells, header=header)
-
-
-def _without_total(table: Table) -> Table:
-    first = table.column(table.names[0])
-    if len(table) > 2 and fold(str(first[-1])) in _TOTALS and (first == first[-1]).sum() == 1:
-        note = f"Skipped the last row, a total (line {table.lines[-1]})."
-        table = replace(table.where(table.lines < table.lines[-1]), notes=[*table.notes, note])
-    return table
-
-
-def _is_empty(cells: pl.Series) -> np.ndarray:
-    if cells.dtype != pl.String:
-        return cells.is_null().to_numpy()
-    return (cells.str.strip_chars() == "").fill_null(True).to_numpy()

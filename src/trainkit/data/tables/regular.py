@@ -1,4 +1,4 @@
-"""Reading at Polars' speed, for UTF-8 files in which every line is one whole row."""
+"""Reading at Polars' speed, for files in which every line is one whole row."""
 
 import re
 from collections.abc import Sequence
@@ -37,9 +37,7 @@ def read_regular(
 ) -> pl.DataFrame | None:
     """The rows from `first_line` on, or None: Polars pads short rows, and numbers no lines."""
     mark, has_quotes = separator.encode(), b'"' in content
-    if len(mark) > 1 or separator == " " or width == 1:
-        return None
-    if b"\r" in content and re.search(rb"\r(?!\n)", content):
+    if len(mark) > 1 or separator == " ":
         return None
     if has_quotes and (mark + b' "' in content or b'\n "' in content or b'  "' in content):
         return None  # Polars would keep the quotes of a cell that starts with a space

@@ -70,8 +70,11 @@ class Table:
         if self._header_counts[name] > 1:
             raise UserError(f"{self.source} has several columns called {quoted(name)}. Rename one.")
 
+    def position(self, row: int) -> str:
+        return f"{'line' if self.separator else 'row'} {self.lines[row]}"
+
     def place(self, row: int) -> str:
-        return f"{self.source}, {'line' if self.separator else 'row'} {self.lines[row]}"
+        return f"{self.source}, {self.position(row)}"
 
     def error(self, row: int, name: str, problem: str) -> UserError:
         """An error about one cell. `problem` goes on from its value: "is not a number. …"."""
