@@ -10,6 +10,7 @@ import trainkit
 from trainkit.inference.arithmetic import work_through
 from trainkit.inference.explanation import explain
 from trainkit.models.cnn import CNN
+from trainkit.models.ensemble import Ensemble
 from trainkit.models.gru import GRU
 from trainkit.models.mlp import MLP
 
@@ -55,6 +56,16 @@ def test_a_recurrent_unit_sums_to_the_state_of_torchs_gru(shape):
     state = kept * before + (1 - kept) * np.tanh(arithmetic.total)
     expected = reference(torch.tensor(steps))[1][0, 2].item()
     assert (state, after) == pytest.approx((expected, expected), abs=1e-6)
+
+
+def test_a_unit_of_an_ensemble_has_the_weights_that_move_its_sum():
+    rows, network = row_of(50, 3), Ensemble((3,), 1, hidden=[4])
+    network.see_training_rows(rows, rows)
+    first, second = (work_through(network, row, 2, str) for row in rows[:2])
+    assert len(first.names) == len(first.inputs)
+    # The bias is what the terms leave of the true sum, so wrong weights would make it vary.
+    assert first.bias == pytest.approx(second.bias, abs=1e-6)
+    assert first.steps == [("after ReLU", pytest.approx(max(first.total, 0), abs=1e-6))]
 
 
 def test_importance_goes_by_source_column_and_matches_a_linear_models_formula(trained):

@@ -1,11 +1,15 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
 import trainkit
+from trainkit.inference.onnx_export import to_onnx
+from trainkit.models.gru import GRU
 from trainkit.network import outputs_of
 
 
@@ -23,6 +27,14 @@ def test_onnxruntime_matches_on_the_validation_rows(trained, cli, name):
     stored = json.loads((run.folder / "model.json").read_text())
     assert json.loads(metadata) == stored["preprocessing"]
     assert b"site-packages" not in Path("model.onnx").read_bytes()
+
+
+def test_each_recurrent_layer_is_one_operator(trained):
+    model = trainkit.load(trained("images").folder)
+    network = GRU(model.input_shape, 2, hidden=[3, 4], activation="relu", norm="layer")
+    content, difference = to_onnx(replace(model, network=network))
+    assert [node.op_type for node in onnx.load_from_string(content).graph.node].count("GRU") == 2
+    assert difference < 1e-5
 
 
 def test_the_export_never_replaces_the_model(trained, cli):

@@ -80,6 +80,18 @@ def test_a_rolling_forecast_is_the_next_step_after_the_rows_before_it(trained):
     assert predict(run, sales[:3], rolling=True)["prediction"].isna().all()
 
 
+def test_a_history_is_sorted_by_its_dates_under_any_name(trained, tmp_path):
+    run = trained("series")
+    newest_first = pd.read_csv(run.source)[["month", "sales"]][::-1]
+    newest_first.to_csv(tmp_path / "bare.csv", header=False, index=False)
+    model = trainkit.load(run.folder)
+    expected = model.predict(run.source)["prediction"][0]
+    for history in (newest_first.rename(columns={"month": "when"}), tmp_path / "bare.csv"):
+        assert model.predict(history)["prediction"][0] == expected
+    with pytest.warns(match='Without "month"'):
+        model.predict(newest_first[["sales"]])
+
+
 def test_an_unfamiliar_series_is_flagged(trained):
     sales = pd.read_csv(trained("series").source)
     with pytest.warns(UserWarning, match="4 values far outside"):

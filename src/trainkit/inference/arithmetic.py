@@ -1,5 +1,6 @@
 """One unit of a network's first layer on one row, term by term."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from trainkit.errors import UserError
 from trainkit.models.cnn import CNN
 from trainkit.models.deep_cnn import DeepCNN
+from trainkit.models.ensemble import Ensemble
 from trainkit.models.forecaster import Forecaster
 from trainkit.models.gru import GRU, GRULayer
 from trainkit.models.head import Head
@@ -55,6 +57,8 @@ def work_through(
         return _feed_forward(network.layers, features, unit, _feature_name, "layers.")
     if type(network) is Forecaster:
         return _linear_path(network, x, unit, name)
+    if type(network) is Ensemble:
+        return _first_member(network, x, unit, name)
     return None
 
 
@@ -74,6 +78,27 @@ def _linear_path(network: Forecaster, x: Tensor, unit: int | None, name: Namer) 
         _numbers(linear.weight[unit]),
         linear.bias[unit].item(),
         [("the network's correction", correction), ("output", output)],
+    )
+
+
+def _first_member(network: Ensemble, x: Tensor, unit: int | None, name: Namer) -> Arithmetic:
+    first, calls = network.layers[0], []
+    with first.register_forward_hook(lambda _, given, sums: calls.append((*given, sums))):
+        network(x)
+    inputs, pace, gain, sums = (tensor[0] for tensor in calls[0])
+    unit = _checked(unit, sums.shape[1])
+    weights = (first.get_parameter("weight")[0] * pace * gain)[:, unit]
+    names = [name(place) for place in np.ndindex(*x.shape[1:])]
+    curves = itertools.product(network.bins.columns.tolist(), range(network.bins.size))
+    return Arithmetic(
+        f"Unit {unit} of the first of {len(network.paces)} networks",
+        [*names, *(f"curve {curve} of {names[column]}" for column, curve in curves)],
+        _numbers(inputs),
+        _numbers(weights),
+        (sums[0, unit] - inputs[0] @ weights).item(),
+        [("after ReLU", sums[0, unit].relu().item())] if len(network.layers) > 1 else [],
+        "Inputs are squashed, and also pass through learned curves. The weights are column "
+        f"{unit} of layers.0.weight[0], times the network's pace and each input's gain.",
     )
 
 

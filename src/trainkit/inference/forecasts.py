@@ -80,6 +80,8 @@ def _cautions(history: History, encoder: SeriesEncoder, used: slice) -> list[str
             f"{quoted(encoder.feature_names[0])} has {counted(int(far), 'value')} far outside its "
             f"training range, {figure(encoder.lowest)} to {figure(encoder.highest)}."
         )
+    if encoder.time and not history.timeline:
+        cautions.append(f"Without {quoted(encoder.time)}, the last row is taken for the latest.")
     if history.timeline and len(history) > 2 and encoder.pace not in (None, history.timeline.pace):
         cautions.append(f"Rows come {history.timeline.pace}, and in training {encoder.pace}.")
     return cautions

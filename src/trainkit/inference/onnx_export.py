@@ -12,6 +12,7 @@ from torch import nn
 from trainkit.data.tables.table import listed
 from trainkit.data.transfer.encoder import TransferEncoder
 from trainkit.errors import UserError, import_extra
+from trainkit.inference.onnx_gru import for_tracing
 from trainkit.inference.predictor import Predictor
 from trainkit.network import outputs_of
 
@@ -32,7 +33,7 @@ def to_onnx(predictor: Predictor) -> tuple[bytes, float]:
     if isinstance(predictor.encoder, TransferEncoder):  # whoever runs the file has only pixels
         network = nn.Sequential(predictor.encoder.load().frozen, network).eval()
     x = np.random.default_rng(0).standard_normal((7, *_input_shape(predictor)), np.float32)
-    program = _traced(network, torch.tensor(x[:2]))
+    program = _traced(for_tracing(network), torch.tensor(x[:2]))
     preprocessing = {**predictor.encoder.model_dump(), "target": predictor.target.model_dump()}
     program.model.metadata_props[METADATA_KEY] = orjson.dumps(preprocessing).decode()
     program.model.doc_string = "\n".join(instructions(predictor))
