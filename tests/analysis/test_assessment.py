@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn import metrics
 
+from trainkit.analysis.verdict import judge
 from trainkit.display.results import show_results
 from trainkit.records.run import read_run, write_run
 
@@ -113,6 +114,25 @@ def test_a_linear_model_is_as_good_only_where_the_truth_is_linear(make_dataset, 
         record = assessed(make_dataset(x[:, None], truth + noise), truth)
         assert record.beats_baseline
         assert record.verdict.linear_is_as_good == as_good
+
+
+def test_a_linear_model_that_is_far_ahead_is_called_better(make_dataset, assessed, capsys):
+    x, noise = np.random.default_rng(0).normal(size=(2, 500))
+    data = make_dataset(x[:, None], 4 * x + noise)
+    assert not assessed(data, 4 * x).verdict.linear_is_better
+    show_results(assessed(data, 2 * x))
+    assert "even beats the network" in capsys.readouterr().out
+
+
+def test_a_modest_gain_is_believed_once_the_linear_model_shows_a_signal():
+    def wrong_in(rows):
+        return 1.0 * np.isin(np.arange(200), rows)
+
+    baseline, model = wrong_in(range(100)), wrong_in(range(35, 118))  # 35 wins, 18 losses: p=0.014
+    assert judge(model, baseline, linear=baseline).text == "no (by 17.00%, within noise)"
+    assert judge(model, baseline, linear=wrong_in(range(70))).text == "yes (by 17.00%)"
+    lucky = wrong_in(range(35, 130))
+    assert not judge(lucky, baseline, linear=wrong_in(range(70))).beats
 
 
 def test_a_test_split_is_scored_shown_and_recorded(make_dataset, assessed, tmp_path, capsys):

@@ -3,6 +3,7 @@ import json
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from trainkit.analysis.comparison import compare, find_runs, read_summaries, summarise
+from trainkit.analysis.comparison import compare
 from trainkit.analysis.summary import write_summary
+from trainkit.analysis.trials import find_runs, read_summaries, summarise
 from trainkit.display.ranking import show_ranking
 from trainkit.errors import UserError
 from trainkit.records.run import write_run
@@ -78,6 +80,56 @@ def test_one_run_each_or_the_same_run_twice_cannot_tell(trial):
     assert result.groups[0].val_loss.interval is None
 
 
+def test_runs_of_changed_code_are_not_taken_for_repeats(trial):
+    before = [trial(0.5, seed=0), trial(0.6, seed=1)]
+    after = [replace(trial(0.2 + n / 10, seed=n), code_digest="edited") for n in range(2)]
+    result = compare([*before, *after, *after])
+    ranked = [(group.settings, group.val_loss.mean) for group in result.groups]
+    assert ranked == [({"attempt": 2}, pytest.approx(0.25)), ({"attempt": 1}, pytest.approx(0.55))]
+    assert any("code changed between" in w for w in compare([before[0], after[1]]).warnings)
+    assert compare([before[0], replace(before[0], code_digest="a comment")]).runs == 1
+
+
+def test_a_value_from_the_environment_may_have_changed(trial):
+    assert compare([trial(loss, lr="${oc.env:LR}") for loss in (0.2, 0.5)]).runs == 2
+
+
+def test_a_lead_over_seeds_says_that_it_rests_on_one_split(trial):
+    def notes(key):
+        runs = [trial(lr + n / 100, lr, **{key: n}) for lr in (0.1, 0.2) for n in range(3)]
+        return " ".join(compare(runs).notes)
+
+    assert "one split" in notes("seed")
+    assert "one split" not in notes("split")
+
+
+def test_the_lead_is_that_of_the_means_that_did_the_ranking(trial):
+    best = [trial(loss, 0.1, seed) for seed, loss in enumerate([0.6, 0.6, 0.1, 0.1])]
+    lead = compare([*best, trial(0.5, 0.2, 0), trial(0.5, 0.2, 1)]).lead
+    assert lead.difference == pytest.approx(0.15)
+
+
+def test_each_data_set_has_its_own_winner(trial, capsys):
+    result = compare([trial(1), trial(2, 0.2), *(trial(9 - n, n, digest="new") for n in (1, 2))])
+    assert [each.groups[0].val_loss.mean for each in result.apart] == [1, 7]
+    show_ranking(result)
+    printed = capsys.readouterr().out
+    assert "different data" in printed
+    assert printed.count("Rerun the winner") == 2
+
+
+def test_many_settings_fit_the_terminal_with_their_digits(trial, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    runs = []
+    for n in (1, 2):
+        many = {f"model.a_long_name_{k}": float(f"0.{k}000{n}") for k in range(1, 10)}
+        runs.append(replace(trial(n, settings=many), config=many))
+    show_ranking(compare(runs))
+    table = capsys.readouterr().out.split("The winner leads")[0]
+    assert max(map(len, table.splitlines())) <= 80
+    assert {str(value) for run in runs for value in run.config.values()} <= set(table.split())
+
+
 def test_a_choice_stands_for_its_keys(trial):
     assert compare([trial(0.2), trial(0.3, optim="sgd")]).differing == ["optim"]
 
@@ -134,7 +186,7 @@ def test_a_long_ranking_is_cut_and_fits_the_terminal(trial, capsys):
 
 def test_finds_each_run_once_and_reads_it_without_its_curves(make_record, tmp_path):
     record = make_record({"seed": 1}, final={"val_loss": 0.5}, history=[{"epoch": 1}] * 5000)
-    folders = [tmp_path / name for name in ("single", "sweep/2", "sweep/10")]
+    folders = [tmp_path / name for name in ("single", "single/inner", "sweep/2", "sweep/10")]
     for folder in folders:
         folder.mkdir(parents=True)
         write_run(folder, record)

@@ -33,6 +33,7 @@ IRIS = ["task=iris", "trainer.max_epochs=25"]
 FAULTS = {
     "blows up": (["task=line", "optim.lr=3"], "diverged", "too high"),
     "bounces": ([*IRIS, "optim=sgd", "optim.lr=10"], "diverged", "does not settle"),
+    "is thrown": (["task=house", "trainer.max_epochs=3", "optim.lr=1e6"], "diverged", "settle"),
     "creeps": ([*IRIS, "optim.lr=1e-5"], "slow", "too low"),
     "stops early": (["task=line", "trainer.max_epochs=5"], "slow", "still falling"),
     "one epoch": (["task=iris", "trainer.max_epochs=1"], "slow", "only epoch"),
@@ -76,15 +77,28 @@ def test_validating_on_the_training_file(train, tmp_path):
     check_found_and_cured(train, [*overrides, "trainer.max_epochs=2"], "duplicates", "100 of")
 
 
-def test_exploding_gradients(make_dataset, assessed):
-    x = np.linspace(-1, 1, 50)
-    history = [
-        {"epoch": epoch, "lr": 0.1, "loss": 0.01, "val_loss": 0.01, "grad_norm": norm}
-        for epoch, norm in enumerate([1.0, 2.0, 5e4, 3.0], 1)
-    ]
-    [found] = assessed(make_dataset(x[:, None], x, kind="own"), x, history=history).findings
-    assert (found.kind, found.suggestion) == ("gradients", "trainer.gradient_clip_val=1.0")
-    assert "epoch 3" in found.message
+def test_exploding_gradients(train):
+    deep = ["task=house", f"model.hidden={[32] * 8}", "model.activation=relu", "model.init=kaiming"]
+    overrides = [*deep, "optim.lr=0.3", "trainer.max_epochs=6"]
+    record = train(*overrides)
+    found = next(finding for finding in record.findings if finding.kind == "gradients")
+    peak = max(record.history, key=lambda row: row["grad_norm"])
+    assert f"{peak['grad_norm']:.3g} in epoch {peak['epoch']}." in found.message
+    assert not record.beats_baseline
+    assert train(*overrides, *shlex.split(found.suggestion)).beats_baseline
+
+
+def test_a_bouncing_loss_is_not_taken_for_overfitting(train):
+    wide = [f"model.hidden={[128] * 4}", "model.activation=relu"]
+    record = train("task=iris", *wide, "optim.lr=1", "trainer.max_epochs=10")
+    kinds = {finding.kind for finding in record.findings}
+    assert kinds & {"diverged", "overfit"} == {"diverged"}
+
+
+@pytest.mark.parametrize("optim", ["adam", "sgd"])
+def test_unscaled_data_is_blamed_rather_than_the_rate(train, optim):
+    record = train("task=house", "data.scaling=none", f"optim={optim}", "trainer.max_epochs=5")
+    assert {finding.suggestion for finding in record.findings} == {"data.scaling=standard"}
 
 
 @pytest.mark.parametrize("task", ["fit", "slope", "line", "iris"])

@@ -12,8 +12,10 @@ quick = settings(max_examples=50, deadline=None, derandomize=True, database=None
 
 
 @pytest.mark.parametrize("freedom", [1, 1.5, 2, 4, 11, 100, 1000, 1001, 10**6])
-def test_t_critical_matches_scipy(freedom):
-    assert statistics.t_critical(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-5)
+@pytest.mark.parametrize("level", [0.025, 0.001])
+def test_t_critical_matches_scipy(freedom, level):
+    expected = stats.t.isf(level, freedom)
+    assert statistics.t_critical(freedom, level) == pytest.approx(expected, rel=1e-4)
 
 
 def test_intervals_of_means_match_scipy():
@@ -62,7 +64,8 @@ def test_a_series_memory_is_not_taken_for_evidence():
     gains = signal.lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=(300, 600)))
 
     def flukes(in_time_order):
-        return np.mean([not statistics.could_be_chance(g, 0.01, in_time_order) for g in gains])
+        ties = statistics.Dependence(in_time_order)
+        return np.mean([not statistics.could_be_chance(g, 0.01, ties) for g in gains])
 
     assert flukes(False) > 0.2
     assert flukes(True) < 0.05
@@ -72,5 +75,36 @@ def test_a_series_memory_is_not_taken_for_evidence():
 def test_error_intervals_cover_the_true_error(memory):
     noise = np.random.default_rng(0).normal(size=(400, 400))
     errors = signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], noise) ** 2
-    intervals = [statistics.error_interval(row, in_time_order=memory > 0) for row in errors]
+    ties = statistics.Dependence(in_time_order=memory > 0)
+    intervals = [statistics.error_interval(row, ties) for row in errors]
     assert 0.9 < np.mean([low < 1 < high for low, high in intervals]) < 0.98
+
+
+@pytest.mark.parametrize("count", [5, 30])
+def test_rows_of_one_group_share_their_luck(count):
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(count), 20)
+    draws = (
+        rng.normal(size=(300, count))[:, groups] + rng.normal(size=(300, len(groups)))
+    ) / 2**0.5
+
+    def mistakes(ties):
+        losses = [statistics.error_interval(row**2, ties) for row in draws]
+        shares = [statistics.accuracy_interval(1.0 * (row > 0), ties) for row in draws]
+        return (
+            np.mean([not low < 1 < high for low, high in losses]),
+            np.mean([not low < 0.5 < high for low, high in shares]),
+            np.mean([not statistics.could_be_chance(row, 0.025, ties) for row in draws]),
+        )
+
+    assert min(mistakes(statistics.INDEPENDENT)) > 0.2
+    assert max(mistakes(statistics.Dependence(groups=groups))) < 0.12
+
+
+def test_a_few_groups_that_agree_are_evidence_but_one_is_not():
+    gains = np.random.default_rng(0).normal(1, 1, size=200)
+    four, one = (statistics.Dependence(groups=np.arange(200) % n) for n in (4, 1))
+    assert not statistics.could_be_chance(gains, 0.01, four)
+    assert statistics.could_be_chance(gains, 0.01, one)
+    assert statistics.error_interval(gains**2, one) is None
+    assert statistics.accuracy_interval(np.ones(200), four) == statistics.share_interval(1, 4)

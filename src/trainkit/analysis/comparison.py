@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from trainkit.analysis.groups import REPEATS, group_trials
+from trainkit.analysis.groups import ATTEMPT, group_trials
+from trainkit.analysis.settings import title
 from trainkit.analysis.statistics import Interval, difference_interval, mean_interval
-from trainkit.analysis.trials import Summary, find_runs, read_summaries, summarise
+from trainkit.analysis.trials import REPEATS, Summary, by_data
 from trainkit.text import figure
-
-__all__ = ["Comparison", "Group", "Summary", "compare", "find_runs", "read_summaries", "summarise"]
 
 
 class Part(BaseModel):
@@ -60,6 +59,7 @@ class Lead(Part):
 
 
 class Comparison(Part):
+    title: str
     ranked_by: str = "val_loss"
     runs: int
     differing: list[str]
@@ -71,6 +71,8 @@ class Comparison(Part):
     """Reruns the winner. None if no trial has a score."""
     notes: list[str]
     warnings: list[str]
+    apart: list["Comparison"]
+    """If the runs were scored on several data sets or targets, the ranking on each."""
 
 
 def compare(summaries: Iterable[Summary]) -> Comparison:
@@ -80,15 +82,20 @@ def compare(summaries: Iterable[Summary]) -> Comparison:
     members = [trials for _, trials in ranked]
     scored = [trials for trials in members if _loss(trials) is not None]
     contested = len(scored) > 1 and not _trouble(scored[1]) and _same_data(scored[0] + scored[1])
+    differing = list(dict.fromkeys(key for settings, _ in ranked for key in settings))
+    lead = _lead(scored[0], scored[1]) if contested else None
+    contests = by_data(given)
     return Comparison(
+        title=" and ".join(title(first.config, first.target) for first, *_ in contests),
         runs=sum(map(len, members)),
-        differing=list(dict.fromkeys(key for settings, _ in ranked for key in settings)),
+        differing=differing,
         repeated_over=[key for key in REPEATS if any(_varies(key, trials) for trials in members)],
         groups=groups,
-        lead=_lead(scored[0], scored[1]) if contested else None,
+        lead=lead,
         command=groups[0].command if scored else None,
-        notes=_notes(members, scored, repeats=len(given) - sum(map(len, members))),
-        warnings=_warnings(scored),
+        notes=_notes(members, scored, lead, repeats=len(given) - sum(map(len, members))),
+        warnings=_warnings(scored, differing),
+        apart=[*map(compare, contests)] if len(contests) > 1 else [],
     )
 
 
@@ -108,12 +115,7 @@ def _loss(trials: list[Summary]) -> float | None:
 
 
 def _figures(trials: list[Summary], name: str) -> dict[tuple[Any, ...], float]:
-    """Each trial's figure, under its seed and then what fixes its split."""
-    return {
-        tuple(trial.config.get(key) for key in REPEATS): value
-        for trial in trials
-        if (value := trial.final.get(name)) is not None
-    }
+    return {t.repeat: value for t in trials if (value := t.final.get(name)) is not None}
 
 
 def _independent(figures: dict[tuple[Any, ...], float]) -> list[float]:
@@ -159,9 +161,10 @@ def _lead(winner: list[Summary], runner_up: list[Summary]) -> Lead:
     best, second = _figures(winner, "val_loss"), _figures(runner_up, "val_loss")
     gaps = _independent({key: second[key] - best[key] for key in best if key in second})
     ours, theirs = np.array(_independent(best)), np.array(_independent(second))
-    paired = len(gaps) > 1
+    # Pairs that leave runs out could contradict the means that did the ranking.
+    paired = len(gaps) > 1 and best.keys() == second.keys()
     difference = fmean(gaps) if paired else float(theirs.mean() - ours.mean())
-    interval = mean_interval(np.array(gaps))
+    interval = mean_interval(np.array(gaps)) if paired else None
     if not paired and min(len(ours), len(theirs)) > 1:
         interval = difference_interval(theirs, ours)
     text = f"The winner leads by {figure(difference)} in validation loss"
@@ -183,16 +186,25 @@ def _lead(winner: list[Summary], runner_up: list[Summary]) -> Lead:
 
 
 def _varies(key: str, trials: list[Summary]) -> bool:
-    return len({trial.config.get(key) for trial in trials}) > 1
+    return len({repr(trial.config.get(key)) for trial in trials}) > 1
 
 
 def _same_data(trials: list[Summary]) -> bool:
-    return len({(trial.digest, trial.target, trial.objective) for trial in trials}) <= 1
+    return len(by_data(trials)) <= 1
 
 
-def _notes(members: list[list[Summary]], scored: list[list[Summary]], repeats: int) -> list[str]:
+def _splits(trials: list[Summary]) -> frozenset[str]:
+    return frozenset(trial.split_digest for trial in trials)
+
+
+def _notes(
+    members: list[list[Summary]], scored: list[list[Summary]], lead: Lead | None, repeats: int
+) -> list[str]:
     notes = []
-    if len(scored) > 1 and not scored[0][0].scored_on_training_rows:
+    held_out = bool(scored) and not scored[0][0].scored_on_training_rows
+    if lead and lead.within_noise is False and held_out and len(_splits(scored[0])) == 1:
+        notes.append("That is the noise of seeds, on one split. data.folds=5 tries other rows.")
+    if len(scored) > 1 and held_out:
         notes.append("The winner's validation score chose it, so it flatters it a little.")
     if any(map(_trouble, scored)) and len(members) > 1:
         notes.append("Settings with trials that did not finish rank below those with none.")
@@ -201,14 +213,17 @@ def _notes(members: list[list[Summary]], scored: list[list[Summary]], repeats: i
     return notes
 
 
-def _warnings(scored: list[list[Summary]]) -> list[str]:
+def _warnings(scored: list[list[Summary]], differing: list[str]) -> list[str]:
     warnings = []
     everything = [trial for trials in scored for trial in trials]
-    splits = {frozenset(trial.split_digest for trial in trials) for trials in scored}
     if not _same_data(everything):
         warnings.append("These runs were scored on different data, so their losses do not compare.")
-    elif len(splits) > 1:
+    elif len(set(map(_splits, scored))) > 1:
         warnings.append("These runs were scored on different splits, so part of each gap is luck.")
+    if ATTEMPT in differing:
+        warnings.append("Attempts share their settings, but the code or the environment changed.")
+    if any(len({trial.code_digest for trial in trials}) > 1 for trials in scored):
+        warnings.append("The code changed between runs that are averaged here.")
     if any(trial.scored_on_training_rows for trial in everything):
         warnings.append("Runs scored on their training rows are ranked by fit, not by prediction.")
     if scored and _trouble(scored[0]):

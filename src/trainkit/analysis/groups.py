@@ -1,11 +1,13 @@
 """Gathering the trials that repeat one configuration, and naming what sets each apart."""
 
+import itertools
+import math
 from collections.abc import Iterable
 from typing import Any
 
-from trainkit.analysis.trials import Summary
+from trainkit.analysis.trials import REPEATS, Summary
 
-REPEATS = ("seed", "data.seed", "data.fold")
+ATTEMPT = "attempt"  # from 1: tells apart runs of one config whose code or environment changed
 _IGNORED = {*REPEATS, "out", "overwrite", "experiment"}
 _IGNORED_SECTIONS = ("hydra.", "hydra/")
 
@@ -16,11 +18,14 @@ def group_trials(trials: Iterable[Summary]) -> list[tuple[dict[str, Any], list[S
     members: dict[str, dict[tuple[Any, ...], Summary]] = {}
     named: dict[str, None] = {}
     for trial in trials:
-        config = _configuration(trial)
-        identity = repr(sorted(config.items()))
+        repeat = (*trial.repeat, trial.split_digest)
+        for attempt in itertools.count(1):
+            config = _configuration(trial) | {ATTEMPT: attempt}
+            identity = repr(sorted(config.items()))
+            repeats = members.setdefault(identity, {})
+            if repeat not in repeats or not _changed_between(repeats[repeat], trial):
+                break
         configs.setdefault(identity, config)
-        repeats = members.setdefault(identity, {})
-        repeat = (*(trial.config.get(key) for key in REPEATS), trial.split_digest)
         # The same command run twice gives the same figures, and is no second opinion.
         if repeat not in repeats or repeats[repeat].status != "finished":
             repeats[repeat] = trial
@@ -31,6 +36,14 @@ def group_trials(trials: Iterable[Summary]) -> list[tuple[dict[str, Any], list[S
         ({key: config[key] for key in keys if key in config}, list(members[identity].values()))
         for identity, config in configs.items()
     ]
+
+
+def _changed_between(first: Summary, second: Summary) -> bool:
+    """Whether something that the config does not show gave the same command other figures."""
+    if first.val_loss is None or second.val_loss is None or first.status != second.status:
+        return False
+    unseen = first.code_digest != second.code_digest or "oc.env" in repr(first.config)
+    return unseen and not math.isclose(first.val_loss, second.val_loss, rel_tol=1e-3)
 
 
 def _configuration(trial: Summary) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import torch
 from torchmetrics.functional import mean_absolute_error, mean_squared_error
 from torchmetrics.functional.classification import multiclass_confusion_matrix
 
-from trainkit.analysis.statistics import Interval, error_interval, share_interval
+from trainkit.analysis.statistics import Dependence, Interval, accuracy_interval, error_interval
 from trainkit.data.dataset import Target
 from trainkit.records.run import Figures
 
@@ -29,21 +29,21 @@ def score(outputs: np.ndarray, y: np.ndarray, target: Target, by_class: bool = F
 
 
 def intervals(
-    outputs: np.ndarray, y: np.ndarray, target: Target, in_time_order: bool
+    outputs: np.ndarray, y: np.ndarray, target: Target, dependence: Dependence
 ) -> dict[str, Interval]:
     """95% intervals of the headline figures: how far other rows like these could move them."""
     found = {}
     if target.is_class:
-        found["accuracy"] = share_interval(float(np.mean(outputs.argmax(1) == y)), len(y))
+        found["accuracy"] = accuracy_interval((outputs.argmax(1) == y).astype(float), dependence)
         losses = -log_softmax(outputs.astype(np.float64))[np.arange(len(y)), y]
-        if loss := error_interval(losses, in_time_order):
+        if loss := error_interval(losses, dependence):
             found["loss"] = loss
         return found
     misses = np.abs(outputs - y) * target.scale
-    if squared := error_interval((misses**2).mean(1), in_time_order):
+    if squared := error_interval((misses**2).mean(1), dependence):
         found["loss"] = squared
         found["rmse"] = (math.sqrt(squared[0]), math.sqrt(squared[1]))
-    if absolute := error_interval(misses.mean(1), in_time_order):
+    if absolute := error_interval(misses.mean(1), dependence):
         found["mae"] = absolute
     return found
 

@@ -1,7 +1,9 @@
 """Reading a record's settings, and showing their values."""
 
+from pathlib import Path
 from typing import Any
 
+from trainkit.config.nested import flatten
 from trainkit.records.run import RunRecord
 
 
@@ -19,4 +21,14 @@ def as_text(value: Any) -> str:
         return f"[{','.join(map(as_text, value))}]"
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return str(value)
+    typed = f"{value:.8g}"  # what a person typed keeps its digits, and what was drawn is rounded
+    return typed if float(typed) == value else f"{value:.4g}"
+
+
+def title(config: dict[str, Any], target: str) -> str:
+    """What was learned from, which is the user's file or else the data's name, and what of it."""
+    flat = flatten(config)
+    path = flat.get("data.path")
+    return f"{Path(str(path)).name if path else flat.get('data.source')}: predicting {target}"

@@ -1,35 +1,64 @@
 """Intervals and the paired test, in NumPy alone."""
 
 import math
+from dataclasses import dataclass
 from functools import lru_cache
+from statistics import NormalDist
 
 import numpy as np
 
 Interval = tuple[float, float]
 
-_Z = 1.959963984540054  # the normal distribution's 97.5th percentile
+USUAL_LEVEL = 0.025  # the chance that lies above a 95% interval
+
+_Z = NormalDist().inv_cdf(1 - USUAL_LEVEL)
 _MOST_PAIRS = 200
 _FEWEST_BLOCKS = 8
 _WEIGHT_STEPS = 100
 
 
+@dataclass(frozen=True)
+class Dependence:
+    """How rows share their luck: with their neighbours in time, or with their group."""
+
+    in_time_order: bool = False
+    groups: np.ndarray | None = None
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Sums over sets of rows that count as independent of each other."""
+        if self.groups is not None:
+            return np.bincount(np.unique(self.groups, return_inverse=True)[1], values)
+        return _block_sums(values) if self.in_time_order else values
+
+    def margin(self, values: np.ndarray, level: float = USUAL_LEVEL) -> float:
+        """How far above its true value the rows' mean lies with a chance of `level`."""
+        sums = self.sums(values - values.mean())
+        if len(sums) < 2:
+            return math.inf
+        error = float(sums.std(ddof=1)) * math.sqrt(len(sums)) / len(values)
+        return t_critical(len(sums) - 1, level) * error
+
+
+INDEPENDENT = Dependence()
+
+
 @lru_cache(maxsize=256)
-def t_critical(freedom: float) -> float:
-    """How many standard errors make half a 95% interval, by Student's t."""
+def t_critical(freedom: float, level: float = USUAL_LEVEL) -> float:
+    """The value that Student's t passes with a chance of `level`."""
     if freedom > 1000:
-        return _Z + (_Z**3 + _Z) / (4 * freedom)
+        z = NormalDist().inv_cdf(1 - level)
+        return z + (z**3 + z) / (4 * freedom)
     # With t = √freedom × tan(angle), the density is a power of the cosine on a finite range.
     edges = np.linspace(0, math.pi / 2, 8001)
     mass = np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2) ** (freedom - 1))
-    return math.sqrt(freedom) * math.tan(np.interp(0.95 * mass[-1], mass, edges[1:]))
+    return math.sqrt(freedom) * math.tan(np.interp((1 - 2 * level) * mass[-1], mass, edges[1:]))
 
 
 def mean_interval(values: np.ndarray) -> Interval | None:
     """The 95% interval of the mean of independent values, if there are at least two."""
     if len(values) < 2:
         return None
-    margin = t_critical(len(values) - 1) * float(values.std(ddof=1)) / math.sqrt(len(values))
-    mean = float(values.mean())
+    mean, margin = float(values.mean()), INDEPENDENT.margin(values)
     return mean - margin, mean + margin
 
 
@@ -45,7 +74,7 @@ def difference_interval(first: np.ndarray, second: np.ndarray) -> Interval:
     return difference - margin, difference + margin
 
 
-def share_interval(share: float, count: int) -> Interval:
+def share_interval(share: float, count: float) -> Interval:
     """Wilson's 95% interval, which stays honest at 30 right out of 30."""
     pull = _Z**2 / count
     centre = (share + pull / 2) / (1 + pull)
@@ -53,25 +82,32 @@ def share_interval(share: float, count: int) -> Interval:
     return max(0.0, min(share, centre - margin)), min(1.0, max(share, centre + margin))
 
 
-def error_interval(errors: np.ndarray, in_time_order: bool = False) -> Interval | None:
+def accuracy_interval(right: np.ndarray, dependence: Dependence = INDEPENDENT) -> Interval:
+    """Wilson's interval, on as many independent rows as these rows are worth."""
+    share, rows = float(right.mean()), len(right)
+    sets = len(dependence.sums(right))
+    if sets == rows:
+        return share_interval(share, rows)
+    margin = dependence.margin(right)
+    # Sets that agree exactly, as when all rows are right, say nothing of how alike rows are.
+    worth = share * (1 - share) * (_Z / margin) ** 2 if margin else sets
+    return share_interval(share, min(rows, max(1, worth)))
+
+
+def error_interval(errors: np.ndarray, dependence: Dependence = INDEPENDENT) -> Interval | None:
     """The 95% interval of a mean error. It is taken on a log scale, as errors are skewed."""
     mean = float(errors.mean())
-    if not 0 < mean < math.inf:
+    if not 0 < mean < math.inf or (margin := dependence.margin(errors / mean)) == math.inf:
         return None
-    relative = errors / mean
-    if in_time_order:
-        relative = _block_sums(relative - 1)
-        relative *= len(relative) / len(errors)
-    if (spread := mean_interval(relative)) is None:
-        return None
-    factor = math.exp((spread[1] - spread[0]) / 2)
-    return mean / factor, mean * factor
+    return mean / math.exp(margin), mean * math.exp(margin)
 
 
-def could_be_chance(gains: np.ndarray, level: float, in_time_order: bool = False) -> bool:
+def could_be_chance(gains: np.ndarray, level: float, dependence: Dependence = INDEPENDENT) -> bool:
     """Whether paired gains would add up this high with a chance above `level`, if none is real."""
-    if in_time_order:
-        gains = _block_sums(gains)
+    if dependence.groups is None:
+        gains = dependence.sums(gains)
+    elif not gains.mean() > dependence.margin(gains, level):
+        return True  # by a t test, since a handful of groups could never pass the exact one
     total = float(gains.sum())
     if not total > 0:
         return True

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from pydantic import ValidationError
 from trainkit.config.nested import flatten
 from trainkit.errors import UserError
 from trainkit.records.run import RUN_FILE, Baseline, Figures, RunRecord, Status, Verdict, read_run
+
+REPEATS = ("seed", "data.seed", "data.fold")  # trials that differ only in these are one setting
 
 _DEEPEST = 4
 _HEAD_BYTES = 2**15
@@ -34,6 +37,7 @@ class Summary:
     working_folder: str
     digest: str
     split_digest: str
+    code_digest: str
     target: str
     objective: str
     scored_on_training_rows: bool
@@ -45,6 +49,11 @@ class Summary:
     @property
     def val_loss(self) -> float | None:
         return self.final.get("val_loss")
+
+    @property
+    def repeat(self) -> tuple[str, ...]:
+        """Its seed, and then what fixes its split."""
+        return tuple(repr(self.config.get(key)) for key in REPEATS)
 
     @property
     def command(self) -> str:
@@ -67,6 +76,7 @@ def summarise(folder: Path, record: RunRecord) -> Summary:
         working_folder=record.working_folder,
         digest=record.data.digest,
         split_digest=record.data.split_digest,
+        code_digest=record.environment.code_digest,
         target=record.data.target,
         objective=record.data.objective,
         scored_on_training_rows=record.data.scored_on_training_rows,
@@ -75,6 +85,14 @@ def summarise(folder: Path, record: RunRecord) -> Summary:
         verdict=record.verdict,
         findings=[finding.kind for finding in record.findings],
     )
+
+
+def by_data(trials: Iterable[Summary]) -> list[list[Summary]]:
+    """The trials whose losses compare, in a list for each data set and target, longest first."""
+    found = defaultdict(list)
+    for trial in trials:
+        found[trial.digest, trial.target, trial.objective].append(trial)
+    return sorted(found.values(), key=len, reverse=True)
 
 
 def read_summaries(runs: Iterable[Path]) -> list[Summary]:
@@ -111,7 +129,7 @@ def find_runs(folders: Iterable[Path | str]) -> list[Path]:
 def _runs_under(folder: Path, depth: int) -> Iterator[Path]:
     if (folder / RUN_FILE).is_file():
         yield folder
-    elif depth:
+    if depth:  # a run's folder may hold others, as after out=runs
         with os.scandir(folder) as entries:
             names = [e.name for e in entries if e.is_dir() and not e.name.startswith(".")]
         for name in sorted(names, key=_in_number_order):

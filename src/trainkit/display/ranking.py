@@ -1,5 +1,6 @@
 """The ranked table that closes a sweep, and what it concludes."""
 
+import shutil
 from pathlib import Path
 
 from trainkit.analysis.comparison import Comparison, Estimate, Group
@@ -8,19 +9,25 @@ from trainkit.display.terminal import heading, paragraph, say, table
 from trainkit.text import figure
 
 MOST_ROWS = 20
-_WIDTH = 80
 _LONGEST_VALUE = 28
 
 
 def show_ranking(comparison: Comparison) -> None:
-    over = (
-        f", mean ± 95% over {' and '.join(comparison.repeated_over)}"
-        if comparison.repeated_over
-        else ""
-    )
-    heading(
-        f"Ranking of {comparison.runs:,} run{'s' * (comparison.runs != 1)} by validation loss{over}"
-    )
+    if comparison.apart:
+        say()
+        paragraph(
+            "Warning: These runs were scored on different data, so their losses do not compare. "
+            "Each data set and target is ranked apart.",
+            "",
+        )
+        for contest in comparison.apart:
+            heading(f"== {contest.title}")
+            show_ranking(contest)
+        return
+    over = " and ".join(comparison.repeated_over)
+    runs = f"{comparison.runs:,} run{'s' * (comparison.runs != 1)}"
+    say()
+    paragraph(f"Ranking of {runs} by validation loss{f', mean ± 95% over {over}' * bool(over)}", "")
     shown = comparison.groups[:MOST_ROWS]
     if shown:
         _show_table(shown, comparison.differing)
@@ -37,6 +44,9 @@ def show_ranking(comparison: Comparison) -> None:
         paragraph("No trial has a score, so there is no winner.", "")
         return
     winner = comparison.groups[0]
+    if winner.beats_baseline:  # or a warning has said that it does not
+        wins = f"{winner.beats_baseline:,} of {len(winner.folders):,}"
+        paragraph(f"The winner's runs beat the baseline: {wins}.", "")
     if winner.findings:
         counts = (f"{kind} ({n} of {len(winner.folders)})" for kind, n in winner.findings.items())
         paragraph(f"Findings in the winner's runs: {', '.join(counts)}.", "")
@@ -49,10 +59,10 @@ def show_ranking(comparison: Comparison) -> None:
 
 def _show_table(groups: list[Group], keys: list[str]) -> None:
     settings = {key: [_value(group, key) for group in groups] for key in keys}
-    figures = {"val_loss": [_with_margin(group.val_loss) for group in groups]}
-    for metric in dict.fromkeys(group.metric for group in groups):
-        scores = [group.score if group.metric == metric else None for group in groups]
-        figures[metric] = [figure(score.mean) if score else "" for score in scores]
+    figures = {
+        "val_loss": [_with_margin(group.val_loss) for group in groups],
+        groups[0].metric: [figure(group.score.mean) if group.score else "" for group in groups],
+    }
     baselines = [figure(group.baseline) if group.baseline is not None else "" for group in groups]
     runs = [_runs(group) for group in groups]
     # What is the same in every row is said once, below, to leave the width to the settings.
@@ -61,13 +71,26 @@ def _show_table(groups: list[Group], keys: list[str]) -> None:
         figures["baseline"] = baselines
     if set(runs) != {"1"}:
         figures["runs"] = runs
-    columns = [["#", *(str(group.rank) for group in groups)]]
-    columns += [[name, *cells] for name, cells in [*settings.items(), *figures.items()]]
-    if sum(2 + max(map(len, column)) for column in columns) > _WIDTH:
-        _shorten_names(columns[1 : 1 + len(keys)])
-    table(list(zip(*columns, strict=True)), ">" + "<" * len(keys) + ">")
+    ranks = ["#", *(str(group.rank) for group in groups)]
+    left, right = ([[name, *cells] for name, cells in part.items()] for part in (settings, figures))
+    if not _fits([ranks, *left, *right]):
+        _shorten_names(left)
+    # Settings that still do not fit go on below, under the same numbers.
+    while True:
+        taken = next((n for n in range(len(left), 0, -1) if _fits([ranks, *left[:n], *right])), 0)
+        taken = taken if right else max(taken, 1)
+        table(list(zip(ranks, *left[:taken], *right, strict=True)), ">" + "<" * taken + ">")
+        left, right = left[taken:], []
+        if not left:
+            break
+        say()
     if len(shared) == 1:
         say(f"  The baseline's {groups[0].metric} is {shared.pop()}.")
+
+
+def _fits(columns: list[list[str]]) -> bool:
+    width = sum(2 + max(map(len, column)) for column in columns)
+    return width <= shutil.get_terminal_size().columns
 
 
 def _shorten_names(columns: list[list[str]]) -> None:

@@ -67,7 +67,9 @@ def _show_baselines(record: RunRecord) -> None:
     say(f"\nbeats baseline: {record.verdict.text}")
     if record.line:  # the model is the linear one
         return
-    if record.verdict.linear_is_as_good:
+    if record.verdict.linear_is_better:
+        paragraph("A linear model is as good, and even beats the network beyond noise.", "")
+    elif record.verdict.linear_is_as_good:
         paragraph("A linear model is as good: the network does not beat it beyond noise.", "")
     else:
         paragraph("The network beats the linear model beyond noise.", "")

@@ -46,6 +46,7 @@ class Verdict(Entry):
     text: str
     """As printed after "beats baseline:"."""
     linear_is_as_good: bool = False
+    linear_is_better: bool = False
 
 
 class DataSummary(Entry):

@@ -39,7 +39,7 @@ def write_report(folder: Path, output: Path | None = None) -> Path:
     output = output or folder / REPORT_FILE
     _refuse_to_replace(output)
     try:
-        if len(runs) == 1 and not (folder / SWEEP_FILE).is_file():
+        if runs[0] == folder or (len(runs) == 1 and not (folder / SWEEP_FILE).is_file()):
             html = _render("run.html", run_page(runs[0]))
         else:
             html = _render("sweep.html", sweep_page(folder, runs))

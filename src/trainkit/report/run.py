@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from trainkit.analysis.settings import as_text
+from trainkit.analysis.settings import as_text, title
 from trainkit.config.nested import flatten
 from trainkit.records.run import RunRecord, read_run
 from trainkit.report.charts import NAMES
@@ -46,12 +46,6 @@ def run_page(folder: Path) -> dict[str, Any]:
     }
 
 
-def title(config: dict[str, Any], target: str) -> str:
-    """What was learned from, which is the user's file or else the task, and what of it."""
-    path = flatten(config).get("data.path")
-    return f"{Path(path).name if path else config.get('task')}: predicting {target}"
-
-
 def interval_text(interval: tuple[float, float] | None, over: str = "") -> str:
     # Seeds that happen to agree do not make a score certain.
     if interval is None or interval[0] == interval[1]:
@@ -73,6 +67,7 @@ def _tiles(record: RunRecord, metric: str) -> list[Tile]:
             tiles.append(Tile(name, figure(value), "intercept" if name == "b" else "slope"))
     elif record.verdict:
         note = "as good as the network" if record.verdict.linear_is_as_good else "beaten"
+        note = "better than the network" if record.verdict.linear_is_better else note
         for rival in record.other_baselines:
             if rival.kind == "linear":
                 tiles.append(Tile("Linear model", figure(rival.figures.get(metric)), note))

@@ -1,6 +1,6 @@
 """What the page of a sweep, or of any folder of runs, says."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +8,13 @@ from pydantic import BaseModel
 
 from trainkit.analysis.comparison import Comparison, compare
 from trainkit.analysis.settings import as_text
-from trainkit.analysis.trials import Summary, read_summaries
+from trainkit.analysis.trials import Summary, by_data, read_summaries
 from trainkit.records.folders import SWEEP_FILE
 from trainkit.records.json_files import read_json
 from trainkit.report.bands import overlay
 from trainkit.report.charts import NAMES
 from trainkit.report.influence import influence_chart, setting_charts
-from trainkit.report.run import Tile, interval_text, title
+from trainkit.report.run import Tile, interval_text
 from trainkit.text import figure
 
 _MOST_CONTESTS_CHARTED = 12
@@ -29,13 +29,9 @@ class Intent(BaseModel):
 
 def sweep_page(folder: Path, runs: list[Path]) -> dict[str, Any]:
     trials = read_summaries(runs)
-    # Losses on different data do not compare, so each data set has a ranking of its own.
-    by_data = defaultdict(list)
-    for trial in trials:
-        by_data[trial.digest, trial.target, trial.objective].append(trial)
     contests = [
         _contest(folder, entrants, charted=place < _MOST_CONTESTS_CHARTED)
-        for place, entrants in enumerate(sorted(by_data.values(), key=len, reverse=True))
+        for place, entrants in enumerate(by_data(trials))
     ]
     statuses: Counter[str] = Counter(trial.status for trial in trials)
     intent = read_json(folder / SWEEP_FILE, Intent) if (folder / SWEEP_FILE).is_file() else None
@@ -58,7 +54,7 @@ def _contest(folder: Path, trials: list[Summary], charted: bool) -> dict[str, An
     metric = NAMES[comparison.groups[0].metric.removeprefix("val_")]
     keys = comparison.differing if charted else []
     return {
-        "title": title(trials[0].config, trials[0].target),
+        "title": comparison.title,
         "comparison": comparison,
         "metric": metric,
         "statuses": {trial.status for trial in trials},

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from trainkit.analysis.trials import REPEATS
 from trainkit.config.composer import GROUPS, Composer
 from trainkit.config.nested import flatten, with_value
 from trainkit.config.overrides import Interval, Override, for_hydra, parse, spell
@@ -16,8 +17,6 @@ from trainkit.errors import UserError
 from trainkit.presets import choose_recipe
 from trainkit.sweeps.plan import Block, Plan, Point
 
-# Trials that differ only in these are repeats of one setting.
-REPEATS = ("seed", "data.seed", "data.fold")
 _OF_THE_COMMAND = ("out", "overwrite", "sweep", "hydra")
 _NAMED_IN_THE_CONFIG = ("task", "preset", "experiment")
 _SET_BY_RECIPES = ("model", "optim", "schedule")

@@ -12,13 +12,14 @@ import optuna
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 from optuna.trial import TrialState
 
+from trainkit.analysis.trials import REPEATS
 from trainkit.config.overrides import Interval, spell
 from trainkit.display.terminal import say
 from trainkit.files import replacing
 from trainkit.records.folders import STUDY_FILE
 from trainkit.records.run import RUN_FILE, RunRecord, read_run
 from trainkit.sweeps.dispatch import dispatch
-from trainkit.sweeps.expand import REPEATS, corners, repeats
+from trainkit.sweeps.expand import corners, repeats
 from trainkit.sweeps.launchers import Here
 from trainkit.sweeps.plan import Plan, Point, StackPlan, write_plan
 from trainkit.sweeps.stacking import plan_stacks

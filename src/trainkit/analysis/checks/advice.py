@@ -8,6 +8,8 @@ from trainkit.analysis.settings import setting
 from trainkit.config.overrides import literal, spell
 from trainkit.records.run import Finding, RunRecord
 
+_HIGHEST_USUAL_RATE = 0.1
+
 
 def finding(kind: str, message: str, changes: Mapping[str, Any]) -> Finding:
     """A finding whose overrides are safe to paste into a shell."""
@@ -17,7 +19,11 @@ def finding(kind: str, message: str, changes: Mapping[str, Any]) -> Finding:
 
 def scaled_rate(record: RunRecord, factor: float) -> dict[str, float]:
     rate = setting(record, "optim.lr")
-    return {"optim.lr": float(f"{rate * factor:.2g}")} if isinstance(rate, int | float) else {}
+    if not isinstance(rate, int | float):
+        return {}
+    scaled = float(f"{rate * factor:.2g}")
+    # A tenth of a wild rate is still wild.
+    return {"optim.lr": min(scaled, _HIGHEST_USUAL_RATE) if factor <= 0.1 else scaled}
 
 
 def applicable(record: RunRecord, changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -57,12 +57,15 @@ def diverged(record: RunRecord) -> Finding:
 
 
 def unstable(record: RunRecord, curves: Curves) -> Finding | None:
-    """The loss stayed finite, but ended bouncing or climbing above that of knowing nothing."""
+    """The loss stayed finite, but ended bouncing, or far above that of knowing nothing."""
     late = curves.train[len(curves.train) // 2 :]
-    if len(late) < 3:
+    if not len(late):
         return None
     typical = median(late.tolist())
-    if not (typical > 1.2 * curves.naive and np.mean(late[1:] > 1.02 * late[:-1]) >= 0.2):
+    bounces = len(late) >= 3 and np.mean(late[1:] > 1.02 * late[:-1]) >= 0.2
+    # An unscaled target can be that far away from the start.
+    thrown = typical > 1000 * curves.naive and setting(record, "data.scaling") != "none"
+    if not (thrown or (bounces and typical > 1.2 * curves.naive)):
         return None
     message = (
         f"The training loss does not settle: it is about {figure(typical)} late in the run, where "

@@ -25,7 +25,11 @@ def _exploding(record: RunRecord) -> Finding | None:
     if peak < _HUGE_NORM * (1 if scaled else max(1, norms[0][0])):
         return None
     message = f"Gradients explode: their norm reached {peak:.3g} in epoch {epoch}."
-    return finding("gradients", message, {"trainer.gradient_clip_val": 1.0})
+    changes = {"trainer.gradient_clip_val": 1.0}
+    # Adam and its kin divide a step by the gradient's size, so clipping alone hardly shortens it.
+    if setting(record, "optim._target_") != "torch.optim.SGD":
+        changes |= scaled_rate(record, 0.1)
+    return finding("gradients", message, changes)
 
 
 def _dead_units(record: RunRecord) -> Finding | None:

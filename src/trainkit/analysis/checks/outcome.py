@@ -4,10 +4,9 @@ from typing import Any
 
 from trainkit.analysis.baselines import rivals
 from trainkit.analysis.checks.advice import applicable, finding, scaled_rate
-from trainkit.analysis.sampling import once_per_dataset
 from trainkit.analysis.settings import setting
 from trainkit.analysis.statistics import share_interval
-from trainkit.analysis.verdict import judge
+from trainkit.analysis.verdict import dependence, surely_beats
 from trainkit.data.dataset import Dataset
 from trainkit.records.run import Finding, RunRecord
 from trainkit.text import figure
@@ -20,20 +19,25 @@ def no_signal(record: RunRecord, dataset: Dataset, remedy: str | None) -> Findin
     verdict, baseline = record.verdict, record.baseline
     if verdict is None or baseline is None or verdict.beats:
         return None
+    simple, ties = rivals(dataset), dependence(record, dataset, dataset.val)
+    count = f"{len(dataset.val):,} rows"
+    if ties.groups is not None:
+        groups = len(set(ties.groups.tolist()))
+        count = f"{groups:,} group{'s' * (groups > 1)} of rows"
     metric, name = ("accuracy", "accuracy") if dataset.target.is_class else ("rmse", "RMSE")
     message = (
         f"The model is no better than the {baseline.kind} baseline beyond noise: {name} "
         f"{figure(record.final[f'val_{metric}'])} against {figure(baseline.figures[metric])} "
-        f"on {len(dataset.val):,} rows. "
+        f"on {count}. "
     )
     changes: dict[str, Any]
-    if not rivals(dataset).best.errors.any():
+    if not simple.best.errors.any():
         message += "The baseline is right on every one of them, so check the target."
         changes = {"data.seed": (setting(record, "data.seed") or 0) + 1}
     elif verdict.within_noise and (verdict.gain or 0) >= 20:
-        message += "The gain may be real, but so few rows cannot show it."
+        message += "The gain may be real, but so few cannot show it."
         changes = {"data.val": 0.4} if 0 < (setting(record, "data.val") or 0) < 0.4 else {}
-    elif _linear_finds_signal(dataset):
+    elif surely_beats(simple.linear.errors, simple.best.errors, ties):
         message += "A linear model does beat it, so there is something to learn."
         changes = {"model": "linear"}
     else:
@@ -48,13 +52,6 @@ def no_signal(record: RunRecord, dataset: Dataset, remedy: str | None) -> Findin
 def _hidden(record: RunRecord) -> list[int]:
     hidden = setting(record, "model.hidden") or [4]
     return hidden if isinstance(hidden, list) else [hidden]
-
-
-@once_per_dataset
-def _linear_finds_signal(dataset: Dataset) -> bool:
-    simple = rivals(dataset)
-    linear = simple.linear.errors
-    return judge(linear, simple.best.errors, linear, bool(dataset.forecasts)).beats
 
 
 def imbalance(record: RunRecord) -> Finding | None:
