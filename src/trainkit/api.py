@@ -1,5 +1,6 @@
 """`trainkit.train` and `trainkit.sweep`: the commands, for scripts and notebooks."""
 
+import itertools
 import os
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +13,7 @@ from trainkit.analysis.comparison import Comparison, compare
 from trainkit.analysis.trials import find_runs, read_summaries
 from trainkit.config.composer import Composer
 from trainkit.config.overrides import Override, literal, parse, spell
+from trainkit.config.schema import MAX_TRIALS
 from trainkit.config.trial import Origin
 from trainkit.data.frames import keep_frame
 from trainkit.display.terminal import silenced
@@ -64,6 +66,10 @@ class Sweep:
     @property
     def best(self) -> Run:
         """The first trial of the winning settings, rather than their luckiest."""
+        if self.comparison.command is None:
+            raise UserError(f"No trial in {self.folder} has a score, so none is the best.")
+        if self.comparison.apart:
+            raise UserError("These trials were scored on different data. See comparison.apart.")
         return Run(Path(self.comparison.groups[0].folders[0]))
 
 
@@ -115,16 +121,15 @@ def _launch(
         settings["data.target"] = str(target)
     overrides = [parse(text, is_sweep, composer.loader) for text in texts]
     overrides += [literal(key, value) for key, value in settings.items()]
-    for key, values in (grid or {}).items():
-        listed = tuple(literal(key, _plain(value)).values[0] for value in values)
-        overrides.append(Override(key, listed, swept=True))
+    overrides += [_axis(key.replace("__", "."), values) for key, values in (grid or {}).items()]
     if data is not None:
         overrides = [*_data_overrides(data, composer, overrides), *overrides]
 
     words = [*(f"--config-dir={folder}" for folder in folders), *_spelled(overrides, texts)]
     command = shlex.join(["trainkit", "run", *["-m"] * is_sweep, *words])
     origin = Origin(command=command, working_folder=str(Path.cwd()), config_folders=folders)
-    plan = make_plan(composer, overrides, is_sweep, origin)
+    with silenced(quiet):
+        plan = make_plan(composer, overrides, is_sweep, origin)
     if plan.is_sweep and not is_sweep:
         raise UserError("These settings make several runs. Call trainkit.sweep instead.")
     try:
@@ -132,7 +137,16 @@ def _launch(
             outcome = start(plan)
     except Stopped as stop:
         raise KeyboardInterrupt from stop
-    return outcome.folder.resolve() if outcome else Path()
+    return outcome.folder.resolve() if outcome else Path("(a dry run has no folder)")
+
+
+def _axis(key: str, values: Any) -> Override:
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        values = [values]
+    listed = [_plain(value) for value in itertools.islice(values, MAX_TRIALS + 1)]
+    if not 0 < len(listed) <= MAX_TRIALS:
+        raise UserError(f"The grid's {key} needs from 1 value to the limit of {MAX_TRIALS:,}.")
+    return Override(key, tuple(literal(key, value).values[0] for value in listed), swept=True)
 
 
 def _plain(value: Any) -> Any:
@@ -140,7 +154,16 @@ def _plain(value: Any) -> Any:
         return os.fspath(value)
     if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value  # NumPy's numbers and arrays
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):  # NumPy's numbers and arrays
+        return value.tolist()
+    if not isinstance(value, str | int | float | None):
+        raise UserError(
+            f"A setting holds text, numbers, lists or dicts, and not a {type(value).__name__}. "
+            "Name a part of your own by its _target_, in a config_dir."
+        )
+    return value
 
 
 def _data_overrides(data: Any, composer: Composer, others: list[Override]) -> list[Override]:

@@ -1,7 +1,10 @@
 """The commands, and the Python API that does the same."""
 
+import importlib.metadata
 import os
 import shlex
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -94,11 +97,95 @@ def test_a_primary_config_of_the_users(cli):
     [
         ("trainkit run task=dig", "task=digits"),
         ("python run.py optim.weight", "optim.weight_decay="),
+        ("trainkit run -m 'seed=range(2)' optim=sgd,adam optim.mom", "optim.momentum="),
+        ("trainkit table a.csv --target y optim.weight", "optim.weight_decay="),
+        ("trainkit comp", "compare"),
+        ("trainkit table d", ""),
+        ("trainkit predict m", ""),
     ],
 )
 def test_shell_completion(line, offered, cli, monkeypatch):
     monkeypatch.setenv("COMP_LINE", line)
-    assert cli("-sc", "query=bash").out.split() == [offered]
+    assert cli("-sc", "query=bash").out.strip() == offered
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+def test_run_py_completes_in_bash():
+    script = """
+        eval "$(python run.py -sc install=bash)"
+        COMP_LINE="python run.py task=dig" COMP_POINT=22 COMP_CWORD=2 hydra_bash_completion
+        echo "${COMPREPLY[@]}"
+    """
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    root = Path(__file__).parents[2]
+    assert subprocess.check_output(["bash", "-c", script], cwd=root, env=env) == b"task=digits\n"
+
+
+@pytest.mark.parametrize(
+    ("typed", "told"), [("compair", 'mean "compare"?'), ("task=iris", "trainkit run task=iris")]
+)
+def test_a_wrong_command(typed, told, cli):
+    printed = cli(typed)
+    assert (printed.status, told in printed.err) == (2, True)
+
+
+def test_run_tells_its_version(cli):
+    assert cli("run", "--version").out.strip() == importlib.metadata.version("trainkit")
+
+
+def test_an_experiment_without_m_says_that_it_is_one_run(cli):
+    assert "Without -m" in cli("run", "experiment=e1", "sweep.dry_run=true").out
+    assert "Without -m" not in cli("run", "experiment=e1", "optim.lr=1", "sweep.dry_run=true").out
+
+
+def test_a_comma_in_a_files_name_is_no_sweep(cli):
+    Path("iris.csv").rename("a,b.csv")
+    data = ["task=table", "data.path=a,b.csv", "data.target=species"]
+    assert "2 of 2 trials" in cli("run", "-m", *data, "seed=0,1", "sweep.dry_run=true").out
+
+
+def test_overwriting_a_sweep_takes_its_report_and_spares_other_runs(cli):
+    cli("run", "-m", SHORT, "seed=0,1", "out=runs")
+    other = trainkit.train(SHORT, quiet=True)
+    cli("report", "runs")
+    assert cli("run", "-m", SHORT, "seed=5,6", "out=runs", "overwrite=true").status == 0
+    assert {f.parent.name for f in Path("runs").glob("*/run.json")} == {
+        "0_seed=5",
+        "1_seed=6",
+        other.folder.name,
+    }
+    assert not Path("runs/report.html").exists()
+
+
+def test_a_grid_takes_what_keywords_do():
+    grid = {"optim__lr": [0.1, 0.2], "optim": "sgd", "seed": 3}
+    runs = trainkit.sweep(SHORT, grid=grid, quiet=True).runs
+    expected = [{"optim": "sgd", "optim.lr": rate, "seed": 3} for rate in (0.1, 0.2)]
+    assert [run.record.settings for run in runs] == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "told"),
+    [
+        ({"grid": {"seed": []}}, "from 1 value"),
+        ({"grid": {"seed": range(10**9)}}, "limit"),
+        ({"model": object()}, "_target_"),
+        ({"grid": {"optim.lr": [1e20]}, "task": "line"}, "has a score"),
+        ({"grid": {"task": ["line", "slope"]}}, "different data"),
+        ({"sweep__dry_run": True}, "dry run"),
+    ],
+)
+def test_a_sweep_without_a_best_run(arguments, told):
+    with pytest.raises(trainkit.UserError, match=told):
+        _ = trainkit.sweep(SHORT, quiet=True, **arguments).best
+
+
+def test_reproduce_names_a_variable_that_it_cannot_know(cli, monkeypatch):
+    monkeypatch.setenv("INIT", "xavier")
+    cli("run", SHORT, "model.init=${oc.env:INIT}", "out=run")
+    monkeypatch.setenv("INIT", "kaiming")
+    printed = cli("reproduce", "run")
+    assert (printed.status, "$INIT" in printed.out) == (1, True)
 
 
 def test_a_missing_extra_gives_one_line(cli, monkeypatch):

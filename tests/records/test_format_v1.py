@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import trainkit
+from trainkit.config.nested import flatten
 from trainkit.records.run import read_run, write_run
 
 
@@ -19,7 +20,7 @@ def stored(in_a_scratch_folder):
 def test_a_record_opens_whole(cli):
     original = json.loads(Path("finished/run.json").read_text())
     write_run(Path(), read_run(Path("finished")))
-    assert original.items() <= json.loads(Path("run.json").read_text()).items()
+    assert flatten(original).items() <= flatten(json.loads(Path("run.json").read_text())).items()
     statuses = [cli(command, "finished").status for command in ("compare", "report", "explain")]
     assert statuses == [0, 0, 0]
 

@@ -2,9 +2,12 @@
 
 import argparse
 import importlib.metadata
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from trainkit.errors import UserError, did_you_mean
 
 _SHORTHANDS = {
     "fit": "Fit a line to a file of x and y",
@@ -17,11 +20,19 @@ _READING = ("encoding", "separator", "decimal", "header", "sheet", "date_format"
 
 def dispatch(arguments: list[str], command: str) -> int:
     first = arguments[0] if arguments else ""
-    if first in ("run", "-sc", "--shell-completion"):
+    if first == "run":
         from trainkit.cli.run import run
 
-        return run(arguments[first == "run" :], command, "trainkit run")
-    parser = _parser()
+        return run(arguments[1:], command, "trainkit run")
+    parser, names = _parser()
+    if first in ("-sc", "--shell-completion"):
+        from trainkit.cli.completion import complete
+
+        return complete(arguments[1:], names, ["run", *_SHORTHANDS])
+    if "=" in first or first in ("-m", "--multirun"):
+        raise UserError(f"Overrides follow a command: trainkit run {shlex.join(arguments)}")
+    if first and first not in names and not first.startswith("-"):
+        raise UserError(f'There is no command "{first}". {did_you_mean(first, names)}')
     if first in _SHORTHANDS:
         args, rest = parser.parse_known_args(arguments)
         return _shorthand(args, rest, command)
@@ -39,7 +50,7 @@ def _true_or_false(text: str) -> bool:
     return text.lower() == "true"
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     parser = argparse.ArgumentParser(
         prog="trainkit", description="Train small networks on your own tables, images and series."
     )
@@ -105,7 +116,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("reproduce", "Run a record again and compare the figures", _reproduce)
     add("folder", type=_path, metavar="DIR")
-    return parser
+    return parser, list(commands.choices)
 
 
 def _shorthand(args: argparse.Namespace, rest: list[str], command: str) -> int:

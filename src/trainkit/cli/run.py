@@ -1,14 +1,14 @@
 """`python run.py` and `trainkit run`: Hydra's command line."""
 
 import argparse
-import os
-import re
+import importlib.metadata
 from collections.abc import Sequence
 from pathlib import Path
 
 from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
+from trainkit.cli.completion import complete
 from trainkit.config.composer import Composer
 from trainkit.config.overrides import Override, parse
 from trainkit.config.trial import Origin
@@ -25,6 +25,7 @@ def _parser(program: str) -> argparse.ArgumentParser:
     add("overrides", nargs="*", help="key=value settings")
     add("--help", "-h", action="store_true", help="This help")
     add("--hydra-help", action="store_true", help="Hydra's help")
+    add("--version", action="store_true", help="trainkit's version")
     add("--multirun", "-m", action="store_true", help="Sweep over the values that are listed")
     add("--run", "-r", action="store_true", help="A single run, which is the default")
     add("--cfg", "-c", choices=["job", "hydra", "all"], help="Show the config instead of training")
@@ -45,11 +46,19 @@ def run(
 ) -> int:
     """`given` are a shorthand command's own arguments, which come before those typed after it."""
     parser = _parser(program)
-    args = parser.parse_intermixed_args(arguments)
+    args, unknown = parser.parse_known_intermixed_args(arguments)
+    if unknown:
+        raise UserError(
+            f'There is no flag "{unknown[0]}". Write a setting as key=value, such as '
+            f"optim.lr=0.01, or see {program} --help"
+        )
+    if args.version:
+        print(importlib.metadata.version("trainkit"))
+        return 0
+    if args.shell_completion:
+        return complete(args.overrides)
     folders = [str(Path(folder).expanduser().resolve()) for folder in args.config_dir]
     composer = Composer(folders, args.config_name)
-    if args.shell_completion:
-        return _complete(composer, args.overrides)
     overrides = [*given, *(parse(text, args.multirun, composer.loader) for text in args.overrides)]
     if args.help or args.hydra_help:
         args.overrides = composer.for_hydra([o for o in overrides if not o.swept])
@@ -77,16 +86,5 @@ def _describe(composer: Composer, overrides: list[Override], args: argparse.Name
         else:
             hydra.show_info(args.info, name, texts)
     except (HydraException, OmegaConfBaseException) as error:
-        raise UserError(str(error)) from error
-    return 0
-
-
-def _complete(composer: Composer, request: list[str]) -> int:
-    # Hydra expects overrides straight after the program's name.
-    if line := os.environ.get("COMP_LINE"):
-        os.environ["COMP_LINE"] = re.sub(r"^(\S*trainkit\S*) +run\b", r"\1", line)
-    try:
-        composer.hydra.shell_completion(composer.config_name, request)
-    except ValueError as error:
         raise UserError(str(error)) from error
     return 0

@@ -1,5 +1,6 @@
 """Hydra, set up over trainkit's config groups and the user's."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -62,6 +63,8 @@ class Composer:
 
     def _for_hydra(self, override: Override) -> str:
         key = override.key
+        if key.startswith("hydra/") and (override.deletes or override.values[0] is None):
+            raise UserError(f"{key} cannot be left out. {did_you_mean('', self.options(key))}")
         if override.deletes:
             return f"~{key}"
         value = override.values[0]
@@ -85,7 +88,9 @@ class Composer:
         except UserError:
             raise
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-            reason = "\n".join(line for line in str(error).splitlines()[:4] if line.strip())
+            reason = "\n".join(filter(None, map(str.strip, str(error).splitlines()[:4])))
+            if key := re.search(r"Could not override '(hydra\.launcher\.[^']*)", reason):
+                reason = f"This launcher has no {key[1]}. Choose one with hydra/launcher=…"
             raise UserError(f"Cannot compose the config. {reason}") from error
         except (RecursionError, OSError, AssertionError) as error:
             raise UserError(f"Cannot read a config file: {error}.") from error

@@ -1,6 +1,7 @@
 """Command-line overrides in Hydra's grammar, except that paths and column names are as typed."""
 
 import math
+import os.path
 import re
 from dataclasses import dataclass, replace
 from functools import cache
@@ -23,7 +24,13 @@ from trainkit.errors import UserError
 MAX_NESTING = 16
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _PATH_INTERPOLATION = re.compile(r"(\$\{(?:oc\.env|now):[^{}]*\})")
-_ALIASES = {"hydra.run.dir": "out", "hydra.sweep.dir": "out"}
+_SYNTAX_ADVICE = "Check its brackets and commas, and quote text with spaces or punctuation."
+_ALIASES = {
+    "hydra.run.dir": "out",
+    "hydra.sweep.dir": "out",
+    "hydra.launcher": "hydra/launcher",
+    "hydra.sweeper": "hydra/sweeper",
+}
 
 
 class Interval(BaseModel):
@@ -33,6 +40,11 @@ class Interval(BaseModel):
     high: float
     log: bool = False
     whole: bool = False
+
+    def __str__(self) -> str:
+        return (
+            f"{self.low:g} to {self.high:g}{', whole' * self.whole}{', on a log scale' * self.log}"
+        )
 
 
 @dataclass(frozen=True)
@@ -114,10 +126,10 @@ def _parse_grammar(key: str, value: str, loader: ConfigLoader) -> Override:
             _check_range(key, sweep)
         values = tuple(_plain(item) for item in parsed.sweep_iterator())
     except HydraException as error:
-        raise UserError(
-            f"Cannot read {key}={value[:80]}: {str(error).splitlines()[0]}\n"
-            "Put text that holds spaces or punctuation in quotes."
-        ) from error
+        # Only a function's own complaint is plain. The rest is the parser's jargon.
+        cause = re.search(r"while evaluating '.*?': (.*)", str(error))
+        advice = cause[1] if cause else _SYNTAX_ADVICE
+        raise UserError(f"Cannot read {key}={value[:80]}\n{advice}") from error
     if not values:
         raise UserError(f"{key}={value} holds no values, so there is nothing to sweep.")
     return Override(key, values, swept=True)
@@ -160,7 +172,8 @@ def _split(text: str) -> list[str]:
 
 
 def _parse_verbatim(key: str, value: str, kind: str, multirun: bool) -> Override:
-    items = _split(value) if multirun and value.strip(",") else [value]
+    is_one = not value.strip(",") or (kind == "path" and os.path.lexists(value))
+    items = _split(value) if multirun and not is_one else [value]
     return Override(key, tuple(_verbatim(item, kind) for item in items), swept=len(items) > 1)
 
 

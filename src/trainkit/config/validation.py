@@ -1,5 +1,6 @@
 """From a composed dict to a typed Config, or to a message that says what to change."""
 
+import difflib
 import json
 import os
 import re
@@ -11,12 +12,15 @@ from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
 from trainkit.config.nested import flatten, map_text, with_value
-from trainkit.config.parts import LossConfig, ModelConfig, OptimConfig, ScheduleConfig
+from trainkit.config.parts import LossConfig, ModelConfig, OptimConfig, Part, ScheduleConfig
 from trainkit.config.schema import Config, section_defaults
 from trainkit.errors import UserError, did_you_mean
 
 _ENVIRONMENT = re.compile(r"\$\{\s*oc\.env\s*:\s*(\w+)")
 _MAX_PROBLEMS = 4
+_PARTS = {"model": ModelConfig, "optim": OptimConfig, "schedule": ScheduleConfig}
+# Other tools' names for our settings, which no spelling distance would find.
+_OUR_NAME = {"learning_rate": "lr", "epochs": "max_epochs", "output": "out", "layers": "hidden"}
 
 
 def escape(text: str) -> str:
@@ -52,9 +56,14 @@ def check_keys(composed: dict[str, Any]) -> None:
             raise UserError("\n".join(_problems(unknown, values))) from None
 
 
+def environment_names(recorded: dict[str, Any]) -> list[str]:
+    """The environment variables that a config reads."""
+    return _ENVIRONMENT.findall(repr(recorded))
+
+
 def without_secrets(message: str, recorded: dict[str, Any]) -> str:
     """Take out of an error's text whatever the config read from the environment."""
-    for name in _ENVIRONMENT.findall(repr(recorded)):
+    for name in environment_names(recorded):
         if secret := os.environ.get(name):
             message = message.replace(secret, f"${{oc.env:{name}}}")
     return message
@@ -89,9 +98,9 @@ def _problems(errors: list[Any], values: dict[str, Any]) -> Iterator[str]:
         elif first["type"] == "value_error":
             yield str(first["ctx"]["error"])
         else:
-            wanted = " or ".join(_wanted(error) for error in (first, *others))
+            wanted = " or ".join(_wanted(error, key) for error in (first, *others))
             given = json.dumps(first["input"], default=str, ensure_ascii=False)[:60]
-            yield f"{key} is {given}, but {wanted}.{_nearest_choice(first)}"
+            yield f"{key} is {given}, but {wanted}.{_hint(first)}"
 
 
 def _is_missing(error: Any) -> bool:
@@ -108,13 +117,17 @@ def _key_of(error: Any, values: Any) -> str:
     return ".".join(parts)
 
 
-def _wanted(error: Any) -> str:
+def _wanted(error: Any, key: str) -> str:
     if error["type"] in ("model_type", "dict_type"):
-        return "should be a section with keys of its own"
-    return re.sub(r"^\w+ |valid | after validation", "", error["msg"])
+        inner = section_defaults().get(key)
+        example = f", such as {key}.{next(iter(inner))}" if isinstance(inner, dict) else ""
+        return f"should be a section with keys of its own{example}"
+    return re.sub(r"^\w+ |valid | after validation", "", error["msg"]).replace("a int", "an int")
 
 
-def _nearest_choice(error: Any) -> str:
+def _hint(error: Any) -> str:
+    if error["type"] == "int_type" and type(error["input"]) is float and not error["input"] % 1:
+        return " For a search over whole numbers, write int(interval(LOW,HIGH))."
     if error["type"] != "literal_error":
         return ""
     hint = did_you_mean(str(error["input"]), re.findall(r"'([^']*)'", error["ctx"]["expected"]))
@@ -124,20 +137,29 @@ def _nearest_choice(error: Any) -> str:
 def _unknown(key: str, values: dict[str, Any]) -> str:
     known = [*Config.model_fields, *flatten(section_defaults())]
     known += [f"loss.{name}" for name in LossConfig.model_fields]
-    for section, part in (
-        ("model", ModelConfig),
-        ("optim", OptimConfig),
-        ("schedule", ScheduleConfig),
-    ):
+    for section, part in _PARTS.items():
         fields = part.schema_for(values.get(section)).model_fields
         known += [f"{section}.{name}" for name in fields if name != "factory"]
+    return f'There is no setting "{key}". {_of_another_part(key) or _nearest_key(key, known)}'
+
+
+def _of_another_part(key: str) -> str:
+    section, _, name = key.partition(".")
+    owners = [
+        target.rpartition(".")[2]
+        for target, schema in Part.typed.items()
+        if section in _PARTS and issubclass(schema, _PARTS[section]) and name in schema.model_fields
+    ]
+    return f"It needs another {section}=…: {', '.join(owners)}." if owners else ""
+
+
+def _nearest_key(key: str, known: list[str]) -> str:
+    """By the last part of the key: the same anywhere, a near one beside it, a near one anywhere."""
     section, _, name = key.rpartition(".")
-    siblings = {k.rpartition(".")[2]: k for k in known if k.rpartition(".")[0] == section}
-    if elsewhere := [k for k in known if k.rpartition(".")[2] == name]:
-        hint = did_you_mean(elsewhere[0], elsewhere)
-    elif siblings:
-        hint = did_you_mean(name, siblings)
-        hint = re.sub(r'"(.*)"', lambda match: f'"{siblings[match[1]]}"', hint)
-    else:
-        hint = did_you_mean(key, known)
-    return f'There is no setting "{key}". {hint}'
+    name = _OUR_NAME.get(name, name)
+    anywhere = {k.rpartition(".")[2]: k for k in reversed(known)}
+    beside = {k.rpartition(".")[2]: k for k in known if k.rpartition(".")[0] == section}
+    for keys, cutoff in ((anywhere, 1.0), (beside, 0.6), (anywhere, 0.8)):
+        if nearest := difflib.get_close_matches(name.casefold(), keys, 1, cutoff):
+            return f'Did you mean "{keys[nearest[0]]}"?'
+    return did_you_mean(name, beside) if beside else did_you_mean(key, Config.model_fields)

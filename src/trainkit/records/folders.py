@@ -23,6 +23,7 @@ STUDY_FILE = "study.log"
 CHECKPOINT_FILE = "checkpoint.pt"
 CHECKPOINT_FOLDER = "checkpoints"
 LOCK_FILE = ".lock"
+REPORT_FILE = "report.html"
 
 _OF_A_RUN = (
     "model.json", "model.safetensors", CHECKPOINT_FILE, "events.out.tfevents.*.trainkit",
@@ -84,7 +85,8 @@ def files_in_the_way(
             f"{folder} already holds a record. Choose another folder, add overwrite=true to "
             f"replace it, or finish it with: trainkit resume {folder}"
         )
-    needed = _matching(folder, (*_OF_A_SWEEP, f"[0-9]*/{RUN_FILE}") if is_sweep else _OF_A_RUN)
+    needed = _matching(folder, _OF_A_SWEEP if is_sweep else _OF_A_RUN)
+    needed += _trial_records(folder) if is_sweep else []
     if foreign := [file for file in needed if file not in ours and file.suffix != ".partial"]:
         raise UserError(f"{foreign[0]} is in the way, and is no part of a record. Move it first.")
     if read := {Path(path).resolve() for path in inputs} & {file.resolve() for file in ours}:
@@ -100,15 +102,26 @@ def remove(files: Iterable[Path], within: Path) -> None:
                 parent.rmdir()
 
 
+def is_report(file: Path) -> bool:
+    return _is_marked(file, rb'<meta name="generator" content="trainkit">')
+
+
 def _written_by_trainkit(folder: Path) -> list[Path]:
+    # A report that stayed would tell of the record that was replaced.
+    report = [folder / REPORT_FILE] * is_report(folder / REPORT_FILE)
     if _has_format(folder / RUN_FILE):
-        return _matching(folder, _OF_A_RUN)
+        return report + _matching(folder, _OF_A_RUN)
     if not _has_format(folder / SWEEP_FILE):
         return []
-    trials = [file.parent for file in folder.glob(f"[0-9]*/{RUN_FILE}") if _has_format(file)]
-    return [f for trial in trials for f in _matching(trial, _OF_A_RUN)] + _matching(
-        folder, _OF_A_SWEEP
-    )
+    trials = [file.parent for file in _trial_records(folder) if _has_format(file)]
+    of_trials = [file for trial in trials for file in _written_by_trainkit(trial)]
+    return report + of_trials + _matching(folder, _OF_A_SWEEP)
+
+
+def _trial_records(folder: Path) -> list[Path]:
+    """Not those of runs that are named by their date, as in a sweep with out=runs."""
+    files = folder.glob(f"[0-9]*/{RUN_FILE}")
+    return [file for file in files if re.fullmatch(r"\d+(_.+)?", file.parent.name)]
 
 
 def _matching(folder: Path, patterns: Iterable[str]) -> list[Path]:
@@ -116,10 +129,14 @@ def _matching(folder: Path, patterns: Iterable[str]) -> list[Path]:
 
 
 def _has_format(file: Path) -> bool:
+    return _is_marked(file, rb'"format":\s*"trainkit-')
+
+
+def _is_marked(file: Path, mark: bytes) -> bool:
     if not file.is_file():
         return False
     with file.open("rb") as opened:
-        return re.search(rb'"format":\s*"trainkit-', opened.read(200)) is not None
+        return re.search(mark, opened.read(500)) is not None
 
 
 def write_hydra_files(folder: Path, config: dict[str, Any], overrides: list[str]) -> None:

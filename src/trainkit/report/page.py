@@ -13,15 +13,19 @@ from trainkit.analysis.trials import find_runs
 from trainkit.errors import UserError
 from trainkit.files import write_atomically
 from trainkit.records.export import MODEL_FILE, WEIGHTS_FILE
-from trainkit.records.folders import CHECKPOINT_FILE, LOCK_FILE, SUMMARY_FILE, SWEEP_FILE
+from trainkit.records.folders import (
+    CHECKPOINT_FILE,
+    LOCK_FILE,
+    REPORT_FILE,
+    SUMMARY_FILE,
+    SWEEP_FILE,
+    is_report,
+)
 from trainkit.records.run import RUN_FILE
 from trainkit.report.run import run_page
 from trainkit.report.sweep import sweep_page
 from trainkit.text import figure, printable
 
-REPORT_FILE = "report.html"
-
-_SIGNATURE = b'<meta name="generator" content="trainkit">'
 _RESERVED = {
     RUN_FILE,
     MODEL_FILE,
@@ -63,9 +67,7 @@ def _refuse_to_replace(output: Path) -> None:
         return
     if not output.is_file():
         raise UserError(f"{output} is not a file. Name one, such as --output {REPORT_FILE}")
-    with output.open("rb") as file:
-        start = file.read(500)
-    if start and _SIGNATURE not in start:
+    if output.stat().st_size and not is_report(output):
         raise UserError(f"{output} exists, and is not a report. Choose another with --output.")
 
 

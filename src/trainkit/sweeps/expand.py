@@ -13,6 +13,7 @@ from trainkit.config.overrides import Interval, Override, for_hydra, parse, spel
 from trainkit.config.schema import MAX_TRIALS, Config
 from trainkit.config.trial import Origin
 from trainkit.config.validation import settle
+from trainkit.display.terminal import paragraph
 from trainkit.errors import UserError
 from trainkit.presets import choose_recipe
 from trainkit.sweeps.plan import Block, Plan, Point
@@ -35,7 +36,11 @@ def make_plan(
     composed = composer.compose([_first(o) for o in overrides if _is_composed(composer, o)])
     hydra = composed["hydra"]
     multirun = multirun or getattr(hydra["mode"], "name", hydra["mode"]) == "MULTIRUN"
-    grids = list(_grids(composer, composed, overrides)) if multirun else [overrides]
+    grids = list(_grids(composer, composed, overrides))
+    if not multirun:
+        if any(len(o.values) > 1 or o.interval for grid in grids for o in grid):
+            paragraph("This config lists values to sweep. Without -m, it is one run.", "")
+        grids = [overrides]
     _check_size(composer, grids)
     blocks = [block for grid in grids for block in _blocks(composer, grid, overrides, composed)]
     plan = Plan(

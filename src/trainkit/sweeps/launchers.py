@@ -153,7 +153,7 @@ _LAUNCHERS: dict[str, type[Here]] = {
 
 def make_launcher(settings: dict[str, Any]) -> Here:
     options: Any = dict(settings)
-    if (name := options.pop("name", "basic")) not in _LAUNCHERS:
+    if (name := str(options.pop("name", "basic"))) not in _LAUNCHERS:
         raise UserError(f'There is no launcher "{name}". {did_you_mean(name, _LAUNCHERS)}')
     try:
         resolved: Any = OmegaConf.to_container(OmegaConf.create(options), resolve=True)

@@ -1,9 +1,9 @@
 """sweep.json: everything that a command is to train, so that it can be resumed or replayed."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from trainkit.config.nested import with_value
 from trainkit.config.overrides import Interval, spell
@@ -26,7 +26,7 @@ class Block(Entry):
     overrides: list[str]
     settings: dict[str, Any] = {}
     """The swept groups' options."""
-    axes: dict[str, list[Any] | Interval] = {}
+    axes: dict[str, Annotated[list[Any], Field(min_length=1)] | Interval] = {}
 
 
 class Point(Entry):

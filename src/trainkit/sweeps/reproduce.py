@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from trainkit.config.validation import environment_names
 from trainkit.display.terminal import heading, paragraph, say, silenced
 from trainkit.errors import UserError
 from trainkit.process import import_lightning, stoppable
@@ -36,6 +37,10 @@ def reproduce(folder: Path) -> bool:
             exact = exact and not _first_mismatch(then, now, tolerant=False)
             if mismatch := _first_mismatch(then, now, tolerant=bool(changed)):
                 mismatches.append(f"{name}: {mismatch}" if name else mismatch)
+                unknown = environment_names(then.config)
+                differences |= {
+                    f"perhaps ${v}, whose value is not on record": None for v in unknown
+                }
     _tell(mismatches, exact, list(differences))
     return not mismatches
 
@@ -86,9 +91,8 @@ def _first_mismatch(then: RunRecord, now: RunRecord, tolerant: bool) -> str | No
             f"{now.status} after {len(now.history)} now. {now.error or ''}"
         )
     pairs = [] if went_on else [("final", then.final, now.final)]
-    pairs += [
-        (f"epoch {a['epoch']}", a, b) for a, b in zip(then.history, now.history, strict=False)
-    ]
+    epochs = enumerate(zip(then.history, now.history, strict=False), 1)
+    pairs += [(f"epoch {epoch}", before, after) for epoch, (before, after) in epochs]
     for place, before, after in pairs:
         # Late in training, a gradient's norm is mostly rounding error.
         for name in before.keys() - ({"grad_norm"} if tolerant else set()):
