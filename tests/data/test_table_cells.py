@@ -77,6 +77,7 @@ def test_yes_and_no_are_numbers_only_among_flags():
         ("a,b\na,b\na,c\nc,b\n", [2, 3, 4]),
         ("grade,n\ngood,1\npoor,2\naverage,3\n", [2, 3, 4]),
         ("y\n1\n\n2\n\n\n3\n\n", [2, 4, 7]),
+        ("a,b\r\n1,\r\n\r\n\r\n,\r\n,2\r\n\r\n", [2, 6]),
         ("y\r\n1\r\n\r\n2", [2, 4]),
     ],
 )

@@ -130,6 +130,7 @@ def test_other_containers_give_the_same_rows(load, tmp_path):
         (CLEAN + "\n61,ca. 80,Rome,no,1\n", {}, 'line 63, column "area": "ca. 80" is not a number'),
         (CLEAN + '61,1,"a\nb",no,1\n62,inf,x,no,1\n', {}, 'line 64, column "area": "inf"'),
         (CLEAN + "61,80,Rome,1\n", {}, 'line 62: "61,80,Rome,1" has 4 cells'),
+        (CLEAN + "\n\n61,80,Rome,1\n\n", {}, 'line 64: "61,80,Rome,1" has 4 cells'),
         (CLEAN + "61,8,0,Rome,no,1\n", {}, "has 6 cells"),
         (CLEAN + '61,80,"Rome,no,1\n', {}, "line 62: a quotation mark is unmatched"),
         (CLEAN, {"target": "prize"}, 'Did you mean "price"?'),

@@ -47,7 +47,8 @@ def read_history(table: Table, columns: Columns, config: DataConfig) -> History:
     columns = replace(columns, decimal=next((n.decimal for n in parsed if n.decimal), None))
     rows = np.arange(len(table))
     if time is None:
-        lacking = f"no column {quoted(columns.time)}" if columns.time else "no dates; data.time=…"
+        unknown = "no dates in a known form; data.time, data.date_format"
+        lacking = f"no column {quoted(columns.time)}" if columns.time else unknown
         notes.insert(0, f"Rows are taken as they stand, oldest first ({lacking}).")
         if len(table.names) == 1 and (empty := int(np.ptp(table.lines)) + 1 - len(table)):
             notes.append(f"Skipped {counted(empty, 'empty line')}. Write NA for a missing value.")

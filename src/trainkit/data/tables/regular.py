@@ -1,4 +1,4 @@
-"""Reading at Polars' speed, for files in which every line is one whole row."""
+"""Reading at Polars' speed, for files in which every line is one whole row, or empty."""
 
 import re
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from trainkit.data.tables.table import fold
 
 _DECIMALS = re.compile(r"-?\d+(\.\d*)?([eE][-+]?\d+)?|")
 _WHOLE = re.compile(r"-?[1-9]\d{0,14}|0|")
+_BEFORE_EMPTY_LINE = re.compile(rb"\n(?=\r?\n)")
 
 Types = dict[int, type[pl.DataType]]
 
@@ -58,13 +59,13 @@ def read_regular(
     if has_quotes and content.count(b"\n", start) + (not content.endswith(b"\n")) != count:
         return None
     if cells.to_series(-1).null_count():
-        # Empty lines at the end are usual. Elsewhere, every row must have all its separators.
-        ending = content[-1000:]
-        count -= max(ending[len(ending.rstrip(b"\r\n")) :].count(b"\n") - 1, 0)
+        # Every line must be empty, or have all its separators.
+        if cells.to_series(0).null_count():
+            count -= len(_BEFORE_EMPTY_LINE.findall(content, start))
         marks = content.count(mark, start)
         if has_quotes and len(types) < width:
             quoted = pl.col(pl.String).str.count_matches(separator, literal=True).sum()
             marks -= sum(cells.select(quoted).row(0))
         if marks != count * (width - 1):
             return None
-    return cells.head(count)
+    return cells
