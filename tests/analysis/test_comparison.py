@@ -130,6 +130,19 @@ def test_many_settings_fit_the_terminal_with_their_digits(trial, capsys, monkeyp
     assert {str(value) for run in runs for value in run.config.values()} <= set(table.split())
 
 
+def test_the_winners_test_score_and_findings_are_told(trial, capsys):
+    leak = {"kind": "leak", "message": "It gives the target.", "suggestion": "data.drop=[a]"}
+    runs = [
+        trial(0.1, final={"val_loss": 0.1, "test_accuracy": 0.7}, findings=[leak]),
+        trial(0.1, seed=1, final={"val_loss": 0.1, "test_accuracy": 0.8}),
+        trial(0.2, 0.2, final={"val_loss": 0.2, "test_accuracy": 0.99}),
+    ]
+    show_ranking(compare(runs))
+    printed = capsys.readouterr().out
+    assert "took no part in the ranking, is 0.7500" in printed
+    assert "leak (1 of 2): It gives the target.\n    try: data.drop=[a]" in printed
+
+
 def test_a_choice_stands_for_its_keys(trial):
     assert compare([trial(0.2), trial(0.3, optim="sgd")]).differing == ["optim"]
 

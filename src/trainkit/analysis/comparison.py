@@ -13,6 +13,7 @@ from trainkit.analysis.groups import ATTEMPT, group_trials
 from trainkit.analysis.settings import title
 from trainkit.analysis.statistics import Interval, difference_interval, mean_interval
 from trainkit.analysis.trials import REPEATS, Summary, by_data
+from trainkit.records.run import Finding
 from trainkit.text import figure
 
 
@@ -69,6 +70,10 @@ class Comparison(Part):
     lead: Lead | None
     command: str | None
     """Reruns the winner. None if no trial has a score."""
+    test_score: float | None
+    """The winner's mean alone, so that the test rows choose nothing."""
+    findings: list[Finding]
+    """The winner's first of each kind."""
     notes: list[str]
     warnings: list[str]
     apart: list["Comparison"]
@@ -80,7 +85,7 @@ def compare(summaries: Iterable[Summary]) -> Comparison:
     ranked = sorted(group_trials(given), key=lambda group: _standing(group[1]))
     groups = [_group(rank, *group) for rank, group in enumerate(ranked, 1)]
     members = [trials for _, trials in ranked]
-    scored = [trials for trials in members if _loss(trials) is not None]
+    scored = [trials for trials in members if _mean(trials) is not None]
     contested = len(scored) > 1 and not _trouble(scored[1]) and _same_data(scored[0] + scored[1])
     differing = list(dict.fromkeys(key for settings, _ in ranked for key in settings))
     lead = _lead(scored[0], scored[1]) if contested else None
@@ -93,6 +98,8 @@ def compare(summaries: Iterable[Summary]) -> Comparison:
         groups=groups,
         lead=lead,
         command=groups[0].command if scored else None,
+        test_score=_mean(scored[0], groups[0].metric.replace("val", "test")) if scored else None,
+        findings=list(_by_kind(scored[0]).values()) if scored else [],
         notes=_notes(members, scored, lead, repeats=len(given) - sum(map(len, members))),
         warnings=_warnings(scored, differing),
         apart=[*map(compare, contests)] if len(contests) > 1 else [],
@@ -101,7 +108,7 @@ def compare(summaries: Iterable[Summary]) -> Comparison:
 
 def _standing(trials: list[Summary]) -> tuple[bool, float, float]:
     """A group that lost trials ranks below every whole one: its survivors are the lucky ones."""
-    loss = _loss(trials)
+    loss = _mean(trials)
     return loss is None, _trouble(trials), math.inf if loss is None else loss
 
 
@@ -109,8 +116,8 @@ def _trouble(trials: list[Summary]) -> float:
     return fmean(trial.status != "finished" or trial.val_loss is None for trial in trials)
 
 
-def _loss(trials: list[Summary]) -> float | None:
-    values = _independent(_figures(trials, "val_loss"))
+def _mean(trials: list[Summary], name: str = "val_loss") -> float | None:
+    values = _independent(_figures(trials, name))
     return fmean(values) if values else None
 
 
@@ -151,10 +158,18 @@ def _group(rank: int, settings: dict[str, Any], trials: list[Summary]) -> Group:
         score=_estimate(trials, f"val_{metric}"),
         baseline=fmean(known) if known else None,
         beats_baseline=sum(trial.verdict.beats for trial in trials if trial.verdict),
-        findings=dict(Counter(kind for trial in trials for kind in set(trial.findings))),
+        findings=dict(Counter(kind for trial in trials for kind in _by_kind([trial]))),
         command=first.command,
         working_folder=first.working_folder,
     )
+
+
+def _by_kind(trials: list[Summary]) -> dict[str, Finding]:
+    """The first finding of each kind."""
+    found: dict[str, Finding] = {}
+    for finding in (finding for trial in trials for finding in trial.findings):
+        found.setdefault(finding.kind, finding)
+    return found
 
 
 def _lead(winner: list[Summary], runner_up: list[Summary]) -> Lead:

@@ -49,7 +49,7 @@ def _sections(trial: Summary, rank: int, home: Path) -> list[dict[str, Any]]:
         settings,
         figures,
         judged,
-        {"findings": " ".join(trial.findings)},
+        {"findings": " ".join(finding.kind for finding in trial.findings)},
     ]
 
 

@@ -14,7 +14,16 @@ from pydantic import ValidationError
 
 from trainkit.config.nested import flatten
 from trainkit.errors import UserError
-from trainkit.records.run import RUN_FILE, Baseline, Figures, RunRecord, Status, Verdict, read_run
+from trainkit.records.run import (
+    RUN_FILE,
+    Baseline,
+    Figures,
+    Finding,
+    RunRecord,
+    Status,
+    Verdict,
+    read_run,
+)
 
 REPEATS = ("seed", "data.seed", "data.fold")  # trials that differ only in these are one setting
 
@@ -44,7 +53,7 @@ class Summary:
     final: Figures
     baseline: Baseline | None
     verdict: Verdict | None
-    findings: list[str]  # their kinds
+    findings: list[Finding]
 
     @property
     def val_loss(self) -> float | None:
@@ -83,7 +92,7 @@ def summarise(folder: Path, record: RunRecord) -> Summary:
         final=record.final,
         baseline=record.baseline,
         verdict=record.verdict,
-        findings=[finding.kind for finding in record.findings],
+        findings=record.findings,
     )
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from trainkit.analysis.comparison import Comparison, Estimate, Group
 from trainkit.analysis.settings import as_text
+from trainkit.display.results import show_finding
 from trainkit.display.terminal import heading, paragraph, say, table
 from trainkit.text import figure
 
@@ -47,9 +48,14 @@ def show_ranking(comparison: Comparison) -> None:
     if winner.beats_baseline:  # or a warning has said that it does not
         wins = f"{winner.beats_baseline:,} of {len(winner.folders):,}"
         paragraph(f"The winner's runs beat the baseline: {wins}.", "")
-    if winner.findings:
-        counts = (f"{kind} ({n} of {len(winner.folders)})" for kind, n in winner.findings.items())
-        paragraph(f"Findings in the winner's runs: {', '.join(counts)}.", "")
+    if comparison.test_score is not None:
+        name, score = winner.metric.replace("val", "test"), figure(comparison.test_score)
+        paragraph(f"Its {name}, on rows that took no part in the ranking, is {score}.", "")
+    if comparison.findings:
+        heading("Findings in the winner's runs")
+    for finding in comparison.findings:
+        count = f"{winner.findings[finding.kind]:,} of {len(winner.folders):,}"
+        show_finding(finding, f"{finding.kind} ({count})")
     elsewhere = Path(winner.working_folder) != Path.cwd()
     heading(
         f"Rerun the winner, from {winner.working_folder}:" if elsewhere else "Rerun the winner:"

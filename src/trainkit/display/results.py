@@ -1,7 +1,7 @@
 """The end of a run: its figures, the baselines, the verdict and the findings."""
 
 from trainkit.display.terminal import heading, paragraph, say, table
-from trainkit.records.run import Baseline, RunRecord
+from trainkit.records.run import Baseline, Finding, RunRecord
 from trainkit.text import figure
 
 _CLASSIFICATION = {
@@ -21,9 +21,13 @@ def show_results(record: RunRecord) -> None:
     if record.findings:
         heading("Findings")
     for finding in record.findings:
-        paragraph(f"{finding.kind}: {finding.message}")
-        if finding.suggestion:
-            say(f"    try: {finding.suggestion}")
+        show_finding(finding, finding.kind)
+
+
+def show_finding(finding: Finding, label: str) -> None:
+    paragraph(f"{label}: {finding.message}")
+    if finding.suggestion:
+        say(f"    try: {finding.suggestion}")
 
 
 def _show_figures(record: RunRecord) -> None:

@@ -28,8 +28,9 @@ def overlay(comparison: Comparison) -> Overlay | None:
     legend = []
     for group, colour in zip(comparison.groups, PALETTE, strict=False):
         histories = [read_run(Path(name)).history for name in group.folders[:_MOST_RUNS_IN_A_BAND]]
-        if not (histories := [history for history in histories if history]):
+        if not any(row.get("val_loss") is not None for rows in histories for row in rows):
             continue
+        histories = list(filter(None, histories))
         # A diverged curve would flatten all others.
         shown = group.rank == 1 or (group.rank <= _SHOWN_AT_FIRST and group.val_loss is not None)
         legend.append((group, colour, shown))

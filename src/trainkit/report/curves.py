@@ -19,7 +19,7 @@ _MOST_EPOCHS = 2000
 
 
 def training_curves(record: RunRecord, metric: str) -> list[Chart]:
-    if not record.history:
+    if all(row["loss"] is None for row in record.history):
         return []
     rate, norm = _column(record, "lr", "rate", BLUE), _column(record, "grad_norm", "norm", BLUE)
     from_zero = by_epoch(len(record.history), []) | {"yaxis": {"rangemode": "tozero"}}

@@ -71,10 +71,12 @@ def _tiles(comparison: Comparison, metric: str) -> list[Tile]:
     if winner.val_loss is None or winner.score is None:
         return []
     estimates = {"Validation loss": winner.val_loss, f"Validation {metric}": winner.score}
+    test = Tile(f"Test {metric}", figure(comparison.test_score), "took no part in the ranking")
     over = " over seeds" if comparison.repeated_over == ["seed"] else " over splits"
     wins = f"{winner.beats_baseline:,} of {len(winner.folders):,}"
     return [
         *(Tile(n, figure(e.mean), interval_text(e.interval, over)) for n, e in estimates.items()),
-        Tile(f"Baseline {metric}", figure(winner.baseline), "on the same rows"),
+        *[test] * (comparison.test_score is not None),
+        Tile(f"Baseline {metric}", figure(winner.baseline), "on the validation rows"),
         Tile("Beat the baseline", wins, "of the winner’s runs"),
     ]
