@@ -118,6 +118,12 @@ def test_each_data_set_has_its_own_winner(trial, capsys):
     assert printed.count("Rerun the winner") == 2
 
 
+def test_forecasts_of_other_lengths_are_ranked_apart(trial):
+    runs = [replace(trial(n), config={"data.source": "sine", "data.horizon": n}) for n in (1, 5)]
+    titles = [each.title for each in compare(runs).apart]
+    assert titles == ["sine: predicting y", "sine: predicting y, 5 steps ahead"]
+
+
 def test_many_settings_fit_the_terminal_with_their_digits(trial, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     runs = []

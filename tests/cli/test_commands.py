@@ -1,5 +1,6 @@
 """The commands, and the Python API that does the same."""
 
+import contextlib
 import importlib.metadata
 import os
 import shlex
@@ -209,3 +210,28 @@ def test_a_terminal_gets_a_bar_and_lines_that_fit(cli, monkeypatch):
     os.close(ours)
     assert "0%|" in shown
     assert max(map(len, shown.splitlines())) <= 80
+
+
+def test_a_project_that_moved_is_reproduced_in_its_new_place(cli, monkeypatch):
+    Path("old/mine/model").mkdir(parents=True)
+    Path("old/mine/moved.py").write_text("from torch.nn import Linear")
+    Path("old/mine/model/own.yaml").write_text("_target_: moved.Linear")
+    Path("iris.csv").rename("old/iris.csv")
+    with contextlib.chdir("old"):
+        own = ["--config-dir=mine", "model=own", "out=run"]
+        assert cli("table", "iris.csv", "--target", "species", SHORT, *own).status == 0
+    Path("old").rename("new")
+    monkeypatch.delitem(sys.modules, "moved")
+    assert "which is gone" in cli("reproduce", "new/run").err
+    monkeypatch.chdir("new")
+    assert "bit for bit" in cli("reproduce", "run").out
+
+
+def test_resume_tells_the_way_past_a_damaged_trial(cli):
+    record = Path(trainkit.sweep(SHORT, "seed=0,1", out="sweep", quiet=True).best, "run.json")
+    final = read_run(record.parent).final
+    record.write_text("")
+    assert "Delete that file" in cli("resume", "sweep").err
+    record.unlink()
+    assert cli("resume", "sweep").status == 0
+    assert read_run(record.parent).final == final

@@ -30,5 +30,6 @@ def as_text(value: Any) -> str:
 def title(config: dict[str, Any], target: str) -> str:
     """What was learned from, which is the user's file or else the data's name, and what of it."""
     flat = flatten(config)
-    path = flat.get("data.path")
-    return f"{Path(str(path)).name if path else flat.get('data.source')}: predicting {target}"
+    path, horizon = flat.get("data.path"), flat.get("data.horizon", 1)
+    source = Path(str(path)).name if path else flat.get("data.source")
+    return f"{source}: predicting {target}" + f", {horizon} steps ahead" * (horizon != 1)

@@ -97,10 +97,11 @@ def summarise(folder: Path, record: RunRecord) -> Summary:
 
 
 def by_data(trials: Iterable[Summary]) -> list[list[Summary]]:
-    """The trials whose losses compare, in a list for each data set and target, longest first."""
+    """The trials whose losses compare, in a list for each data set, target and horizon."""
     found = defaultdict(list)
     for trial in trials:
-        found[trial.digest, trial.target, trial.objective].append(trial)
+        horizon = repr(trial.config.get("data.horizon"))
+        found[trial.digest, trial.target, trial.objective, horizon].append(trial)
     return sorted(found.values(), key=len, reverse=True)
 
 

@@ -27,11 +27,20 @@ class Origin(BaseModel):
     working_folder: str
     config_folders: list[str] = []
 
+    @property
+    def is_gone(self) -> bool:
+        return not Path(self.working_folder).is_dir()
+
     @contextmanager
     def entered(self) -> Iterator[None]:
         """Make relative paths and the user's own modules mean what they meant to the command."""
-        here = self.working_folder if Path(self.working_folder).is_dir() else str(Path.cwd())
-        added = [folder for folder in (*self.config_folders, here) if folder not in sys.path]
+        then = Path(self.working_folder)
+        here = Path.cwd() if self.is_gone else then  # a project that moved took its folders along
+        folders = [
+            here / folder.relative_to(then) if folder.is_relative_to(then) else folder
+            for folder in (*map(Path, self.config_folders), then)
+        ]
+        added = [folder for folder in map(str, folders) if folder not in sys.path]
         sys.path += added
         try:
             with chdir(here):

@@ -18,7 +18,11 @@ from trainkit.errors import UserError, did_you_mean
 
 _ENVIRONMENT = re.compile(r"\$\{\s*oc\.env\s*:\s*(\w+)")
 _MAX_PROBLEMS = 4
-_PARTS = {"model": ModelConfig, "optim": OptimConfig, "schedule": ScheduleConfig}
+_PARTS: dict[str, type[Part]] = {
+    "model": ModelConfig,
+    "optim": OptimConfig,
+    "schedule": ScheduleConfig,
+}
 # Other tools' names for our settings, which no spelling distance would find.
 _OUR_NAME = {"learning_rate": "lr", "epochs": "max_epochs", "output": "out", "layers": "hidden"}
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from trainkit.analysis.trials import read_summaries
 from trainkit.errors import UserError
 from trainkit.records import folders
 from trainkit.records.replay import origin_of
@@ -19,6 +20,7 @@ def resume(folder: Path, here: bool = False) -> Outcome:
     if here:
         plan.launcher = {"name": "basic"}
     with folders.claimed(folder):
+        _confirm_records(plan, folder)
         confirm_data(plan)
         for pattern in (".*.partial*", "*/.*.partial", "*/.hydra/.*.partial"):
             folders.remove(list(folder.glob(pattern)), within=folder)
@@ -57,5 +59,21 @@ def plan_of_run(record: RunRecord) -> Plan:
 
 def confirm_data(plan: Plan) -> None:
     points = corners(plan) if plan.is_search else plan.points
-    with plan.origin.entered():
-        check_data(plan, [plan.trial_at(point) for point in points])
+    try:
+        with plan.origin.entered():
+            check_data(plan, [plan.trial_at(point) for point in points])
+    except UserError as error:
+        if not plan.origin.is_gone:
+            raise
+        raise UserError(
+            f"{error}\nIts paths start from {plan.origin.working_folder}, which is gone. Run this "
+            "in the folder that took its place."
+        ) from error
+
+
+def _confirm_records(plan: Plan, folder: Path) -> None:
+    trials = (folder / plan.name(number) for number in range(len(plan.points)))
+    try:
+        read_summaries(trial for trial in trials if (trial / RUN_FILE).exists())
+    except UserError as error:
+        raise UserError(f"{error}\nDelete that file, and its trial trains again.") from error
