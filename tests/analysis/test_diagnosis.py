@@ -106,3 +106,16 @@ def test_healthy_runs_stay_quiet(train, task):
     record = train(f"task={task}")
     assert record.beats_baseline
     assert record.findings == []
+
+
+def test_intervals_widen_for_rows_that_come_in_groups(train, tmp_path):
+    rng = np.random.default_rng(0)
+    group = np.repeat(np.arange(30), 20)
+    x = np.column_stack([group, rng.normal(size=600)])
+    overrides = [*table(tmp_path, x, x[:, 1] + rng.normal(size=30)[group]), "trainer.max_epochs=2"]
+
+    def width(how):
+        low, high = train(*overrides, how).intervals["val_loss"]
+        return np.log(high / low)
+
+    assert width("data.group=x0") > 3 * width("data.drop=x0")

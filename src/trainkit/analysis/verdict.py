@@ -18,7 +18,7 @@ _ROUNDING = 1e-24  # a squared error in the scaled target that is only rounding
 def dependence(record: RunRecord, dataset: Dataset, rows: Rows) -> Dependence:
     return Dependence(
         in_time_order=bool(dataset.forecasts or setting(record, "data.time")),
-        groups=getattr(rows, "groups", None) if setting(record, "data.group") else None,
+        groups=rows.groups if setting(record, "data.group") else None,
     )
 
 

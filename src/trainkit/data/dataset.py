@@ -54,6 +54,7 @@ class Rows:
     x: np.ndarray  # float32 [rows, features], [rows, channels, h, w] or [rows, steps, channels]
     y: np.ndarray  # int64 class numbers [rows], or the scaled target in float64 [rows, outputs]
     index: np.ndarray  # each row's place in its source, from 0; for a series, its first target's
+    groups: np.ndarray | None = None  # equal for rows that the split keeps together
 
     def __len__(self) -> int:
         return len(self.y)

@@ -32,9 +32,9 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
     check_values(len(parsed.index), len(encoder.feature_names))
 
     def rows_of(rows: np.ndarray) -> Rows:
-        return Rows(
-            encoder.features(values, rows), column.encoded(target, rows), parsed.index[rows]
-        )
+        x, y = encoder.features(values, rows), column.encoded(target, rows)
+        groups = None if parsed.groups is None else parsed.groups[rows]
+        return Rows(x, y, parsed.index[rows], groups)
 
     train = rows_of(split.train)
     held_out = {
