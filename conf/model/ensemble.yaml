@@ -4,8 +4,8 @@ _target_: trainkit.models.ensemble.Ensemble
 hidden: [96, 96]
 dropout: 0.0
 folds: 5
-paces: [0.04, 0.25, 1.5]
+paces: [0.05, 0.4, 3.0]
 numbers: 32
 bins: 32
 curves: 4
-detail: 1.0
+detail: 4.0

@@ -15,7 +15,6 @@ model:
   numbers: auto
   bins: auto
   curves: auto
-  detail: auto
 optim:
   lr: 0.08
   weight_decay: 0.06

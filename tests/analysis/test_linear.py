@@ -13,7 +13,8 @@ from sklearn.utils import shuffle
 
 from trainkit.analysis import linear
 from trainkit.analysis.baselines import rivals
-from trainkit.analysis.scores import log_softmax
+from trainkit.models import regression
+from trainkit.models.regression import log_softmax
 
 
 @pytest.mark.parametrize("wide", [False, True])
@@ -22,14 +23,14 @@ def test_ridge_matches_scikit_learn(make_dataset, wide):
     if wide:
         x, y = np.hstack([x @ np.random.default_rng(0).normal(size=(10, 600)), x])[:80], y[:80]
     data = make_dataset(x, y)
-    reference = make_pipeline(StandardScaler(), RidgeCV(linear._RIDGE_PENALTIES))
+    reference = make_pipeline(StandardScaler(), RidgeCV(regression._RIDGE_PENALTIES))
     expected = reference.fit(data.train.x.astype(float), data.train.y).predict(data.val.x)
     np.testing.assert_allclose(linear.linear_outputs(data).ravel(), expected.ravel(), rtol=1e-3)
 
 
 @pytest.mark.parametrize("load", [load_iris, load_digits])
 def test_logistic_matches_scikit_learn_at_the_same_penalty(make_dataset, monkeypatch, load):
-    monkeypatch.setattr(linear, "_LOGISTIC_PENALTIES", (10.0,))
+    monkeypatch.setattr(regression, "_LOGISTIC_PENALTIES", (10.0,))
     data = make_dataset(*shuffle(*load(return_X_y=True), random_state=0))
     reference = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, tol=1e-7, max_iter=999))
     expected = reference.fit(data.train.x.astype(float), data.train.y).predict_proba(data.val.x)

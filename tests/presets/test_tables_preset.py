@@ -70,12 +70,24 @@ def test_probabilities_are_calibrated_and_class_weights_find_the_rare_class():
 def test_a_team_never_learns_from_its_own_fold():
     torch.manual_seed(0)
     x, ensemble = torch.randn(60, 3), Ensemble([3], 1, hidden=[4], folds=3)
-    ensemble.see_training_rows(x.numpy(), None)
-    own = x[ensemble.fold_of(x) == 1]
-    (ensemble(own) - 1).square().sum().backward()
-    for layer in (ensemble.linear, ensemble.layers[-1]):
-        by_team = layer.bias.grad.view(3, -1).abs().sum(1)
-        assert (by_team > 0).tolist() == [True, False, True]
+    ensemble.see_training_rows(x.numpy(), np.zeros((60, 1)))
+    own = ensemble.fold_of(x) == 1
+    ensemble.see_training_rows(x.numpy(), own[:, None].double().numpy())
+    assert (ensemble.intercepts.flatten() != 0).tolist() == [True, False, True]
+    (ensemble(x[own]) - 1).square().sum().backward()
+    by_team = ensemble.layers[-1].bias.grad.view(3, -1).abs().sum(1)
+    assert (by_team > 0).tolist() == [True, False, True]
+
+
+def test_a_small_difference_between_near_copies_is_found():
+    def spectra(rows, seed):
+        frame = table(lambda x, noise: x[:, 1] + 0.1 * noise, rows, columns=2, seed=seed)
+        return frame.with_columns(column_1=pl.col("column_0") + 0.001 * pl.col("column_1"))
+
+    new = spectra(500, seed=1)
+    assert (
+        root_mean_squared_error(new["y"], train(spectra(200, 0)).predict(new)["prediction"]) < 0.2
+    )
 
 
 @given(st.lists(st.integers(-5, 50), min_size=1, max_size=200), st.integers(1, 16))

@@ -6,8 +6,9 @@ import numpy as np
 
 from trainkit.analysis.baselines import rivals
 from trainkit.analysis.sampling import sample
-from trainkit.analysis.scores import confusion_matrix, log_softmax
+from trainkit.analysis.scores import confusion_matrix
 from trainkit.data.dataset import Dataset
+from trainkit.models.regression import log_softmax
 
 MOST_CLASSES = 40
 MOST_MISREAD = 12

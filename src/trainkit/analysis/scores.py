@@ -10,6 +10,7 @@ from torchmetrics.functional.classification import multiclass_confusion_matrix
 
 from trainkit.analysis.statistics import Dependence, Interval, accuracy_interval, error_interval
 from trainkit.data.dataset import Target
+from trainkit.models.regression import log_softmax
 from trainkit.records.run import Figures
 
 
@@ -46,11 +47,6 @@ def intervals(
     if absolute := error_interval(misses.mean(1), dependence):
         found["mae"] = absolute
     return found
-
-
-def log_softmax(logits: np.ndarray) -> np.ndarray:
-    shifted = logits - logits.max(1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
 
 
 def confusion_matrix(logits: np.ndarray, y: np.ndarray) -> np.ndarray:

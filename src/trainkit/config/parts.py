@@ -117,7 +117,7 @@ class EnsembleConfig(ModelConfig, targets=("trainkit.models.ensemble.Ensemble",)
     """Bins for each of those features."""
     curves: Annotated[int, Field(ge=1, le=256)] = 4
     """Curves that each network learns over a feature's bins."""
-    detail: Positive = 1.0
+    detail: Positive = 4.0
     """How much the curves count, beside the plain numbers."""
 
 

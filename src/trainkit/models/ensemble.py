@@ -1,9 +1,9 @@
 """Many networks as one module, which cross-validates them while it trains.
 
 No one strength of regularisation suits every table. So each fold of the training rows gets a team:
-a linear model, and a network for each of `paces`, from slow and smooth to quick and flexible. A
-team never learns from its own fold, so its answers there can teach a blend which members to trust.
-The prediction is that blend, averaged over the teams.
+a linear model, solved before training, and a network for each of `paces`, from slow and smooth to
+quick and flexible. A team never learns from its own fold, so its answers there can teach a blend
+which members to trust. The prediction is that blend, averaged over the teams.
 """
 
 import math
@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from trainkit.models.bins import Bins
+from trainkit.models.regression import affordable_rows, fit_linear
 
 _SOFT_LIMIT, _HARD_LIMIT = 3, 8  # in standard deviations, for the networks and the linear models
 # Adam moves every stored number about equally fast, so a factor on one acts as its own rate.
@@ -30,7 +31,7 @@ class Layer(nn.Module):
         self.weight = nn.Parameter(spread * torch.randn(members, inputs, outputs))
         self.bias = nn.Parameter(spread * torch.randn(members, 1, outputs))
 
-    def forward(self, x: Tensor, pace: Tensor | float, gain: Tensor | float) -> Tensor:
+    def forward(self, x: Tensor, pace: Tensor, gain: Tensor | float) -> Tensor:
         """[members, rows, inputs] to [members, rows, outputs]."""
         return torch.baddbmm(self.bias * (pace * _SLOW), x, self.weight * (pace * gain))
 
@@ -41,6 +42,8 @@ class Ensemble(nn.Module):
     scale: Tensor
     salt: Tensor
     first_gain: Tensor
+    slopes: Tensor  # of the linear models, [folds, features, outputs]
+    intercepts: Tensor
 
     def __init__(
         self,
@@ -49,23 +52,22 @@ class Ensemble(nn.Module):
         hidden: Sequence[int] = (96, 96),
         dropout: float = 0.0,
         folds: int = 5,
-        paces: Sequence[float] = (0.04, 0.25, 1.5),
+        paces: Sequence[float] = (0.05, 0.4, 3.0),
         numbers: int = 32,
         bins: int = 32,
         curves: int = 4,
-        detail: float = 1.0,
+        detail: float = 4.0,
     ) -> None:
         super().__init__()
         features, networks = math.prod(input_shape), folds * len(paces)
         numbers = min(numbers, features)
         self.folds, self.detail = folds, detail
         self.bins = Bins(numbers, bins, networks, curves)
-        self.emphasis = nn.Parameter(torch.zeros(networks, features, 1))
+        self.emphasis = nn.Parameter(torch.full((networks, features, 1), 1 / _QUICK))
         widths = [features + numbers * curves, *hidden]
         self.layers = nn.ModuleList(Layer(networks, *sizes, spread=1) for sizes in pairwise(widths))
         self.layers.append(Layer(networks, widths[-1], out_features, spread=0))
         self.dropout = nn.Dropout(dropout)
-        self.linear = Layer(folds, features, out_features, spread=0)
         self.trust = nn.Parameter(torch.zeros(1 + len(paces)))
         self.confidence = nn.Parameter(torch.zeros(1))
         self.register_buffer("paces", torch.tensor(list(paces) * folds).view(-1, 1, 1))
@@ -73,9 +75,11 @@ class Ensemble(nn.Module):
         self.register_buffer("scale", torch.ones(features))
         self.register_buffer("salt", torch.randint(1, _PRIME, (features,)))
         self.register_buffer("first_gain", torch.ones(1))
+        self.register_buffer("slopes", torch.zeros(folds, features, out_features))
+        self.register_buffer("intercepts", torch.zeros(folds, 1, out_features))
 
-    def see_training_rows(self, inputs: np.ndarray, _: np.ndarray) -> None:
-        """Fit the scales and the bins."""
+    def see_training_rows(self, inputs: np.ndarray, y: np.ndarray) -> None:
+        """Fit the scales, the linear models and the bins."""
         x = torch.tensor(inputs, dtype=self.mean.dtype).flatten(1)
         low, high = x.aminmax(dim=0)
         # Standardised, a rare category would dwarf the other features.
@@ -83,11 +87,23 @@ class Ensemble(nn.Module):
         scale = torch.where(is_flag, high - low, x.std(0, correction=0))
         self.mean.copy_(x.mean(0))
         self.scale.copy_(torch.where(scale > 0, scale, 1))
+        self._solve_linear(x, y)
         x = self._standardised(x)
         self.bins.fit(x)
         curves = len(self.bins.columns) * self.bins.size
         variance = _squashed(x).square().mean(0).sum() + curves / 4
         self.first_gain.copy_(variance.clamp(min=1).rsqrt())
+
+    def _solve_linear(self, x: Tensor, y: np.ndarray) -> None:
+        """Gradient descent would not get there where features are nearly copies of each other."""
+        _, features, outputs = self.slopes.shape
+        rows = torch.randperm(len(x))[: affordable_rows(features, y, outputs)].numpy()
+        folds, x, y = self.fold_of(x[rows]).numpy(), self._standardised(x[rows]), y[rows]
+        plain = x.clamp(-_HARD_LIMIT, _HARD_LIMIT).numpy()
+        for fold in range(self.folds):
+            others = folds != fold if (folds != fold).any() else slice(None)
+            solved = fit_linear(plain[others], y[others], outputs)
+            self.slopes[fold], self.intercepts[fold] = map(torch.from_numpy, solved)
 
     def forward(self, x: Tensor) -> Tensor:
         """[rows, outputs]; in training, [rows, members, outputs], with the blend as the last."""
@@ -104,12 +120,11 @@ class Ensemble(nn.Module):
     def answers(self, x: Tensor) -> Tensor:
         """Every member's outputs, [folds, 1 + paces, rows, outputs]. The linear model is first."""
         x = self._standardised(x)
-        plain = x.clamp(-_HARD_LIMIT, _HARD_LIMIT).expand(self.folds, -1, -1)
-        linear = self.linear(plain, 1.0, self.first_gain)
+        linear = x.clamp(-_HARD_LIMIT, _HARD_LIMIT) @ self.slopes + self.intercepts
 
         h = torch.cat([_squashed(x).expand(len(self.paces), -1, -1), self.bins(x)], 2)
-        # One weight for each feature, curves and all, lets a network quickly ignore a useless one.
-        of_features = 1 + _QUICK * self.emphasis
+        # One weight for each feature, curves and all, which decays unless the feature is of use.
+        of_features = _QUICK * self.emphasis
         of_curves = of_features.index_select(1, self.bins.columns) * self.paces.sqrt() * self.detail
         gain = torch.cat([of_features, of_curves.repeat_interleave(self.bins.size, 1)], 1)
         first, *others = self.layers

@@ -46,8 +46,7 @@ def _model(rows: int, sample: np.ndarray) -> dict[str, Any]:
     is_large = rows >= _LARGE
     return {
         "hidden": [128, 128, 128] if is_large else [96, 96],
-        "paces": [0.2, 1.5] if is_large else [0.04, 0.25, 1.5],
-        "detail": 3.0 if is_large else 1.0,
+        "paces": [0.2, 1.5] if is_large else [0.05, 0.4, 3.0],
         "bins": min(128, _MOST_BINS // numbers) if is_large else 32,
         "folds": 1 if mostly_repeats else 5,
         "numbers": numbers,
