@@ -16,6 +16,8 @@ _HOMES = {"train": "api", "sweep": "api", "load": "inference.predictor"}
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that a command pays only for what it needs."""
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("trainkit")
     if name not in _HOMES:
         raise AttributeError(f"module 'trainkit' has no attribute '{name}'")
     return getattr(importlib.import_module(f"trainkit.{_HOMES[name]}"), name)

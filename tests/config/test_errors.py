@@ -80,6 +80,12 @@ def test_a_wrong_override(overrides, told, cli):
         ("optim: [", "Cannot compose"),
         ("defaults:\n  - override /model: nothing", "nothing"),
         ("seed: " + "[" * 5000 + "]" * 5000, "config"),
+        ("seed: " + "[" * 17 + "1" + "]" * 17, "nested past the limit"),
+        ("seed: &itself [*itself]", "nested past the limit"),
+        (
+            "a0: &a0 1\n" + "\n".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]" for n in range(9)),
+            "more values than the limit",
+        ),
     ],
     ids=lambda text: text[:20],
 )

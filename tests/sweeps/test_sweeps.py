@@ -89,3 +89,5 @@ def test_a_search_averages_over_folds_and_survives_divergence():
     search = trainkit.sweep(*arguments, "sweep.trials=8", "trainer.max_epochs=6", quiet=True)
     assert {run.record.status for run in search.runs} == {"finished", "diverged"}
     assert [len(group.folders) for group in search.comparison.groups] == [2] * 8
+    assert "data.folds=2" in search.comparison.command
+    assert "data.fold=" not in search.comparison.command

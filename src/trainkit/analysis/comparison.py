@@ -44,7 +44,7 @@ class Group(Part):
     findings: dict[str, int]
     """How many of its trials have each kind."""
     command: str
-    """Reruns its first trial, rather than its luckiest."""
+    """Reruns its first seed, rather than its luckiest, on every fold."""
     working_folder: str
 
 
@@ -159,7 +159,7 @@ def _group(rank: int, settings: dict[str, Any], trials: list[Summary]) -> Group:
         baseline=fmean(known) if known else None,
         beats_baseline=sum(trial.verdict.beats for trial in trials if trial.verdict),
         findings=dict(Counter(kind for trial in trials for kind in _by_kind([trial]))),
-        command=first.command,
+        command=first.command(every_fold=_varies("data.fold", trials)),
         working_folder=first.working_folder,
     )
 

@@ -64,11 +64,11 @@ class Summary:
         """Its seed, and then what fixes its split."""
         return tuple(repr(self.config.get(key)) for key in REPEATS)
 
-    @property
-    def command(self) -> str:
-        """What trains this trial again, alone."""
+    def command(self, every_fold: bool = False) -> str:
+        """What trains this trial again, alone or with its settings' other folds."""
+        kept = [o for o in self.overrides if not (every_fold and o.startswith("data.fold="))]
         folders = [word for folder in self.config_folders for word in ("--config-dir", folder)]
-        return shlex.join(["trainkit", "run", *folders, *self.overrides])
+        return shlex.join(["trainkit", "run", *folders, *kept])
 
 
 def summarise(folder: Path, record: RunRecord) -> Summary:

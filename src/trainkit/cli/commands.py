@@ -1,12 +1,12 @@
 """The subcommands' arguments. None has logic of its own."""
 
 import argparse
-import importlib.metadata
 import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import trainkit
 from trainkit.errors import UserError, did_you_mean
 
 _SHORTHANDS = {
@@ -54,9 +54,7 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     parser = argparse.ArgumentParser(
         prog="trainkit", description="Train small networks on your own tables, images and series."
     )
-    parser.add_argument(
-        "--version", action="version", version=importlib.metadata.version("trainkit")
-    )
+    parser.add_argument("--version", action="version", version=trainkit.__version__)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
     def command(name: str, about: str, act: Callable[[Any], Any] | None = None, **kw: Any) -> Any:

@@ -1,13 +1,13 @@
 """`python run.py` and `trainkit run`: Hydra's command line."""
 
 import argparse
-import importlib.metadata
 from collections.abc import Sequence
 from pathlib import Path
 
 from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
+import trainkit
 from trainkit.cli.completion import complete
 from trainkit.config.composer import Composer
 from trainkit.config.overrides import Override, parse
@@ -53,7 +53,7 @@ def run(
             f"optim.lr=0.01, or see {program} --help"
         )
     if args.version:
-        print(importlib.metadata.version("trainkit"))
+        print(trainkit.__version__)
         return 0
     if args.shell_completion:
         return complete(args.overrides)

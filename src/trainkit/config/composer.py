@@ -13,6 +13,7 @@ from hydra import version
 # the pin on hydra-core keeps them as they are.
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.hydra import Hydra
+from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_store import ConfigStore
 from hydra.errors import HydraException
@@ -22,6 +23,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from trainkit.config.overrides import Override, for_hydra
 from trainkit.config.schema import section_defaults
+from trainkit.config.user_files import UserFiles
 from trainkit.errors import UserError, did_you_mean
 
 GROUPS = ("task", "data", "model", "optim", "schedule", "loss", "callbacks", "preset", "experiment")
@@ -36,6 +38,7 @@ def shipped_folder(name: str) -> Path:
 @cache
 def _register() -> None:
     version.setbase("1.3")
+    SourcesRegistry.instance().register(UserFiles)
     store = ConfigStore.instance()
     store.store("schema", section_defaults())
     for file in sorted(shipped_folder("experiments").glob("*.yaml")):
@@ -49,7 +52,7 @@ class Composer:
         for folder in folders:
             if not Path(folder).is_dir():
                 raise UserError(f"The config folder {folder} does not exist.")
-            search_path.prepend("command-line", f"file://{Path(folder).resolve()}")
+            search_path.prepend("command-line", f"{UserFiles.scheme()}://{Path(folder).resolve()}")
         self.config_name = config_name
         self.loader = ConfigLoaderImpl(search_path)
         self.hydra = Hydra("trainkit", self.loader)

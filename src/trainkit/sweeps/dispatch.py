@@ -51,6 +51,9 @@ def _tell_faults(job: Job) -> None:
 def show_stacks(plan: Plan) -> None:
     if plan.is_search:
         say(f"A search of {plan.size:,} trials. Each batch of suggestions is stacked as it comes.")
+        for key in dict.fromkeys(key for block in plan.blocks for key in block.settings):
+            options = dict.fromkeys(block.settings.get(key) for block in plan.blocks)
+            say(f"  {key}: {list(options)}")
         for key, axis in {k: a for block in plan.blocks for k, a in block.axes.items()}.items():
             say(f"  {key}: {axis}")
     for stack in plan.stacks:
