@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import shlex
+import shutil
 import statistics
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-RUN = f"{shlex.quote(str(ROOT / 'run.py'))} overwrite=true out=out"
+RUN = f"{shlex.quote(str(ROOT / 'run.py'))} out=out"
 IRIS_GRID = "-m task=iris optim.lr=0.001,0.003,0.01,0.03"
 SEARCH = (
     "optim.lr=tag(log,interval(0.0001,0.1)) optim.weight_decay=tag(log,interval(0.000001,0.01)) "
@@ -37,6 +38,8 @@ def peer(name):
 
 
 def once(arguments, status=0):
+    if arguments.startswith(RUN):
+        shutil.rmtree("out", ignore_errors=True)
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         started = time.perf_counter()
         process = subprocess.Popen(

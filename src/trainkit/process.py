@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+# torchmetrics imports these if they are installed, for audio, text and plots.
+_EXTRAS = ("scipy", "matplotlib", "transformers")
+
 _received: list[int] = []
 
 
@@ -63,23 +66,20 @@ def import_lightning() -> None:
     """Import Lightning without the garbage collections and the extras that double its time."""
     if "pytorch_lightning" in sys.modules or not _owned:
         return
-    from lightning_utilities.core import imports
+    checks: Any = importlib.import_module("lightning_utilities.core.imports")
+    requirement, available = checks.RequirementCache, checks.package_available
 
-    original = imports.RequirementCache
-
-    class WithoutExtras(original):  # type: ignore[valid-type,misc]
-        """torchmetrics imports these if they are installed, for audio, text and plots."""
-
+    class WithoutExtras(requirement):  # type: ignore[valid-type,misc]
         def __bool__(self) -> bool:
-            extra = str(self.requirement).startswith(("scipy", "matplotlib", "transformers"))
-            return not extra and super().__bool__()
+            return not str(self.requirement).startswith(_EXTRAS) and super().__bool__()
 
     gc.disable()
-    imports.RequirementCache = WithoutExtras  # type: ignore[misc]
+    checks.RequirementCache = WithoutExtras
+    checks.package_available = lambda name: name not in _EXTRAS and available(name)
     try:
         importlib.import_module("torchmetrics")
     finally:
-        imports.RequirementCache = original  # type: ignore[misc]
+        checks.RequirementCache, checks.package_available = requirement, available
     importlib.import_module("pytorch_lightning")
     gc.freeze()
     gc.enable()

@@ -127,3 +127,10 @@ def test_parts_that_do_not_fit_are_refused_before_any_folder(overrides, told, cl
 def test_torch_is_not_imported(arguments, status, run_py):
     printed = run_py(*arguments.split(), program=WATCHED)
     assert (printed.status, printed.out.split()[-1]) == (status, "False")
+
+
+def test_training_spares_itself_what_torchmetrics_would_import(run_py):
+    printed = run_py("run", "trainer.max_epochs=1", program=("-X", "importtime", "-m", "trainkit"))
+    imported = set(printed.err.split())
+    assert "torchmetrics.functional" in imported
+    assert not {"scipy", "matplotlib", "transformers"} & imported

@@ -16,6 +16,7 @@ from hydra._internal.hydra import Hydra
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_store import ConfigStore
+from hydra.core.object_type import ObjectType
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import OmegaConf
@@ -45,6 +46,18 @@ def _register() -> None:
         store.store(file.stem, OmegaConf.load(file), group="experiment", package="_global_")
 
 
+class _Loader(ConfigLoaderImpl):
+    def get_group_options(
+        self,
+        group_name: str,
+        results_filter: ObjectType | None = ObjectType.CONFIG,
+        *_: Any,
+        **__: Any,
+    ) -> list[str]:
+        """Hydra's own copies every stored config for each group, which doubles `--help`'s time."""
+        return self.repository.get_group_options(group_name, results_filter)
+
+
 class Composer:
     def __init__(self, folders: Sequence[str] = (), config_name: str = "config") -> None:
         _register()
@@ -54,7 +67,7 @@ class Composer:
                 raise UserError(f"The config folder {folder} does not exist.")
             search_path.prepend("command-line", f"{UserFiles.scheme()}://{Path(folder).resolve()}")
         self.config_name = config_name
-        self.loader = ConfigLoaderImpl(search_path)
+        self.loader = _Loader(search_path)
         self.hydra = Hydra("trainkit", self.loader)
         self.options = cache(self.loader.get_group_options)
 
