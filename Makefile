@@ -31,6 +31,7 @@ check-wheel: install
 
 # DATA names a folder of real tables, series and images: see docs/performance.md.
 bench: install
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python benchmarks/speed.py $(if $(DATA),--data "$(DATA)")
 	$(BIN)/python benchmarks/tables.py
 	$(if $(DATA),$(BIN)/python benchmarks/quality.py "$(DATA)")

@@ -18,7 +18,7 @@ from statistics import geometric_mean
 import numpy as np
 import pandas as pd
 import quality_rivals
-from quality_tables import TARGET, Table, further_tables, public_tables
+from quality_tables import TARGET, Table, further_tables, public_tables, tables_set_aside
 from sklearn import metrics
 
 BASELINES = ("linear", "boosting")
@@ -178,11 +178,11 @@ def main() -> None:
     is_begun = options.results and options.results.exists()
     results: Results = json.loads(options.results.read_text()) if is_begun else {}
 
-    public, further = public_tables(options.folder), further_tables()
-    for table in public + further:
+    public, further, aside = public_tables(options.folder), further_tables(), tables_set_aside()
+    for table in public + further + aside:
         peers = PEERS if options.peers and table in public else ()
         fill_in(results, table, [*BASELINES, "trainkit", *peers], options)
-    for tables in (public, further):
+    for tables in (public, further, aside):
         show_errors({table.name: results[table.name] for table in tables})
     show_classes(results)
     if options.peers:

@@ -7,8 +7,10 @@ import pytest
 import torch
 
 import trainkit
+from trainkit.data.dataset import Rows, Target
 from trainkit.inference.arithmetic import work_through
 from trainkit.inference.explanation import explain
+from trainkit.inference.importance import permutation_importance
 from trainkit.models.cnn import CNN
 from trainkit.models.ensemble import Ensemble
 from trainkit.models.gru import GRU
@@ -66,6 +68,18 @@ def test_a_unit_of_an_ensemble_has_the_weights_that_move_its_sum():
     # The bias is what the terms leave of the true sum, so wrong weights would make it vary.
     assert first.bias == pytest.approx(second.bias, abs=1e-6)
     assert first.steps == [("after ReLU", pytest.approx(max(first.total, 0), abs=1e-6))]
+
+
+def test_of_very_many_inputs_those_that_matter_are_the_ones_shuffled():
+    x, network = row_of(300, 1000), torch.nn.Linear(1000, 1)
+    network.weight.data[0, [17, 640, 999]] = torch.tensor([3.0, -2.0, 1.0])
+    rows = Rows(x, network(torch.tensor(x)).detach().numpy(), np.arange(300))
+    groups = {str(column): (column,) for column in range(1000)}
+    importance = permutation_importance(
+        network, rows, Target(name="y", objective="regression"), groups
+    )
+    assert [name for name, *_ in importance.rises[:3]] == ["17", "640", "999"]
+    assert importance.unshuffled == 800
 
 
 def test_importance_goes_by_source_column_and_matches_a_linear_models_formula(trained):

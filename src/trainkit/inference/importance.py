@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from torch import nn
 
 from trainkit.data.dataset import Rows, Target
@@ -12,6 +13,7 @@ from trainkit.network import outputs_of
 REPEATS = 5
 _MOST_ROWS = 2_000
 _FEWEST_ROWS = 200
+_MOST_INPUTS = 200  # each shuffle runs the whole network, so all would take quadratic time
 _VALUES_IN_ALL = 2**26  # over all shuffles, which bounds the time on wide inputs
 
 
@@ -20,6 +22,7 @@ class Importance:
     measure: str
     error: float  # with nothing shuffled
     rows: int
+    unshuffled: int  # inputs past the most that are tried
     rises: list[tuple[str, float, float]]  # name, mean rise in error, its spread; largest first
 
 
@@ -28,7 +31,7 @@ def permutation_importance(
 ) -> Importance:
     """Each of `groups` indexes part of one row of `rows.x`, and that part moves as a whole."""
     generator = np.random.default_rng(0)
-    affordable = _VALUES_IN_ALL // (REPEATS * len(groups) * rows.x[0].size)
+    affordable = _VALUES_IN_ALL // (REPEATS * min(len(groups), _MOST_INPUTS) * rows.x[0].size)
     count = min(len(rows), _MOST_ROWS, max(affordable, _FEWEST_ROWS))
     sample = np.sort(generator.choice(len(rows), count, replace=False))
     x, y = rows.x[sample], rows.y[sample]
@@ -36,8 +39,8 @@ def permutation_importance(
     orders = [generator.permutation(count) for _ in range(REPEATS)]
 
     rises = []
-    for name, part in groups.items():
-        place = (slice(None), *part)
+    for name in _likeliest(network, x, groups) if len(groups) > _MOST_INPUTS else groups:
+        place = (slice(None), *groups[name])
         original = x[place].copy()
         errors = []
         for order in orders:
@@ -46,7 +49,18 @@ def permutation_importance(
         x[place] = original
         rises.append((name, float(np.mean(errors)) - error, float(np.std(errors, ddof=1))))
     rises.sort(key=lambda rise: -rise[1])
-    return Importance("cross-entropy" if target.is_class else "RMSE", error, count, rises)
+    measure = "cross-entropy" if target.is_class else "RMSE"
+    return Importance(measure, error, count, len(groups) - len(rises), rises)
+
+
+def _likeliest(network: nn.Module, x: np.ndarray, groups: dict[str, tuple[Any, ...]]) -> list[str]:
+    """The inputs whose spread moves the outputs most, going by the network's gradients."""
+    inputs = torch.tensor(x, dtype=next(network.parameters()).dtype, requires_grad=True)
+    outputs = network(inputs)
+    signs = np.random.default_rng(0).choice([-1, 1], outputs.shape)  # so that classes don't cancel
+    [slopes] = torch.autograd.grad(outputs, inputs, outputs.new_tensor(signs))
+    effects = slopes.square().mean(0).numpy() * x.var(0)
+    return sorted(groups, key=lambda name: -effects[groups[name]].sum())[:_MOST_INPUTS]
 
 
 def _error(outputs: np.ndarray, y: np.ndarray, target: Target) -> float:

@@ -53,6 +53,8 @@ def _show_importance(importance: Importance, side: str) -> None:
     table(rows, "<>><")
     if len(importance.rises) > _MOST_LINES:
         paragraph(f"{len(importance.rises) - _MOST_LINES:,} more inputs matter less.")
+    if importance.unshuffled:
+        paragraph(f"{importance.unshuffled:,} with the smallest gradients were not shuffled.")
 
 
 def _like(value: float, largest: float) -> str:
