@@ -3,6 +3,7 @@
 import io
 import itertools
 import os
+from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
@@ -46,4 +47,10 @@ def _offer_overrides(request: list[str], before: list[str], word: str) -> None:
     chosen = [each.partition(",")[0] for each in before if "=" in each]
     chosen = [each for each in chosen if each.partition("=")[0] in GROUPS]
     os.environ["COMP_LINE"] = " ".join(["trainkit", *chosen, word])
-    Composer(folders).hydra.shell_completion("config", request)
+    from unittest.mock import patch
+
+    def read(words: list[str]) -> Namespace:  # Hydra's own parser cannot be built on Python 3.14
+        return Namespace(overrides=words, multirun=False)
+
+    with patch("hydra._internal.utils.get_args", read):
+        Composer(folders).hydra.shell_completion("config", request)

@@ -69,8 +69,8 @@ class Timeline:
         day = last.astype("M8[D]")
         if self.unit == "weekday":
             return np.busday_offset(day, ahead.astype(int)) + (last - day)
-        months = last.astype("M8[M]") + ahead
-        days = (months + 1).astype("M8[D]") - 1
+        months = last.astype("M8[M]") + ahead.astype("m8[M]")
+        days = (months + np.timedelta64(1, "M")).astype("M8[D]") - np.timedelta64(1, "D")
         if not _ends_month(self.times.astype("M8[D]")).all():
             days = np.minimum(days, months + (day - day.astype("M8[M]")))
         return days + (last - day)
@@ -89,7 +89,7 @@ def _usual_step(ticks: np.ndarray) -> float:
 
 
 def _ends_month(days: np.ndarray) -> np.ndarray:
-    return days.astype("M8[M]") != (days + 1).astype("M8[M]")
+    return days.astype("M8[M]") != (days + np.timedelta64(1, "D")).astype("M8[M]")
 
 
 def _same_day_of_month(days: np.ndarray) -> bool:
