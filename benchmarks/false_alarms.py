@@ -49,6 +49,7 @@ def main() -> None:
     parser.add_argument("data", nargs="?", type=Path, help="a folder that holds the public files")
     parser.add_argument("--only", nargs="+", help="names of the tasks or files to run")
     parser.add_argument("--out", type=Path, help="keep the runs in this folder")
+    parser.add_argument("--set", nargs="+", default=[], help="overrides, such as preset=best")
     arguments = parser.parse_args()
 
     cases = {task: ([f"task={task}"], runs) for task, runs in TASKS.items()}
@@ -62,7 +63,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for name, (overrides, runs) in cases.items():
             if name in (arguments.only or cases):
-                measure(name, overrides, runs, arguments.out or Path(scratch))
+                measure(name, overrides + arguments.set, runs, arguments.out or Path(scratch))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from PIL import Image
+from PIL import Image, ImageOps
 
 import trainkit
 from trainkit.config.data import DataConfig
@@ -91,6 +91,22 @@ def test_features_are_what_transformers_gives(pretrained):
     expected = torch.cat([states[:, 0], states[:, 1:].mean(1)], 1).numpy()
     for rows in dataset(backbone="backbone").splits.values():
         np.testing.assert_allclose(rows.x, expected[rows.index], atol=1e-4)
+
+
+def test_a_backbone_that_was_trained_on_crops_gets_them(pretrained):
+    stated = {"size": {"shortest_edge": 2 * SIDE}, "crop_size": SIDE, "do_center_crop": True}
+    stated |= {"image_mean": [MEAN] * 3, "image_std": [SPREAD] * 3}
+    Path("backbone/preprocessor_config.json").write_text(json.dumps(stated))
+    with torch.no_grad():
+        expected = pretrained(scaled_photos()).last_hidden_state[:, 0].numpy()
+    for path in Path("photos").glob("*/*"):
+        ImageOps.expand(Image.open(path), (SIDE, SIDE // 2), "pink").save(path)
+    rows = dataset(backbone="backbone").val
+    np.testing.assert_allclose(rows.x[:, :16], expected[rows.index], atol=1e-4)
+    run = train()
+    truth = np.repeat(np.arange(3), 10)[rows.index]
+    chances = probabilities(run)[rows.index, truth]
+    assert -np.log(chances).mean() == pytest.approx(run.final["val_loss"], rel=1e-4)
 
 
 def test_a_run_counts_the_backbone_and_predicts_what_it_scored(cli, pretrained):

@@ -69,7 +69,7 @@ def image_inputs(source: Any, encoder: ImageEncoder) -> Inputs:
         unreadable = []
         for start in range(0, len(names), count):
             paths = [folder / name for name in names[start : start + count]]
-            pixels, failures = decode_all(paths, (encoder.height, encoder.width))
+            pixels, failures = decode_all(paths, (encoder.height, encoder.width), encoder.crop)
             unreadable += [f"{names[start + place]} ({why})" for place, why in failures.items()]
             x = encoder.encode(pixels)
             x[list(failures)] = np.nan

@@ -46,8 +46,13 @@ def commonest_size(paths: Sequence[Path]) -> Size | None:
     return statistics.median_high(heights), statistics.median_high(widths)
 
 
-def decode_all(paths: Sequence[Path], size: Size) -> tuple[np.ndarray, dict[int, str]]:
-    """RGB pixels in uint16 [images, 3, height, width], and why any could not be read, by place."""
+def decode_all(
+    paths: Sequence[Path], size: Size, crop: float | None = None
+) -> tuple[np.ndarray, dict[int, str]]:
+    """RGB pixels in uint16 [images, 3, height, width], and why any could not be read, by place.
+
+    With `crop`, only a central square is kept, of that share of the shorter side.
+    """
     if len(paths) * 3 * size[0] * size[1] > MAX_VALUES:
         raise UserError(
             f"{len(paths):,} images of {size[1]}×{size[0]} are past the limit of "
@@ -59,7 +64,7 @@ def decode_all(paths: Sequence[Path], size: Size) -> tuple[np.ndarray, dict[int,
     def decode_from(start: int) -> None:
         for place, path in enumerate(paths[start : start + _IMAGES_PER_TASK], start):
             try:
-                pixels[place] = _decode(path, size)
+                pixels[place] = _decode(path, size, crop)
             except UserError:
                 raise
             except UnidentifiedImageError:
@@ -73,9 +78,8 @@ def decode_all(paths: Sequence[Path], size: Size) -> tuple[np.ndarray, dict[int,
     return pixels, dict(sorted(failures.items()))
 
 
-def _decode(path: Path, size: Size) -> np.ndarray:
+def _decode(path: Path, size: Size, crop: float | None) -> np.ndarray:
     """[channels, height, width], with one channel where the file is grey."""
-    height, width = size
     image: Image.Image
     with _open(path) as image:
         # A JPEG can be decoded at a fraction of its size, which saves most time and memory.
@@ -84,7 +88,7 @@ def _decode(path: Path, size: Size) -> np.ndarray:
         if image.mode.startswith("I;16"):
             # Pillow's own conversion would clip 16-bit grey to white.
             grey = Image.fromarray(np.asarray(image, np.float32))
-            return np.asarray(grey.resize((width, height), Image.Resampling.BILINEAR)).round()
+            return np.asarray(_resized(grey, size, crop)).round()
         if image.mode in ("I", "F"):
             raise ValueError("32-bit pixels have no fixed white; save it with 8 or 16 bits")
         if image.has_transparency_data:
@@ -92,8 +96,16 @@ def _decode(path: Path, size: Size) -> np.ndarray:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
         if image.mode not in ("L", "RGB"):
             image = image.convert("RGB")
-        small = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR), np.uint16)
+        small = np.asarray(_resized(image, size, crop), np.uint16)
     return np.atleast_3d(small * (WHITE // 255)).transpose(2, 0, 1)
+
+
+def _resized(image: Image.Image, size: Size, crop: float | None) -> Image.Image:
+    box = None
+    if crop:
+        x, y, half = image.width / 2, image.height / 2, crop * min(image.size) / 2
+        box = x - half, y - half, x + half, y + half
+    return image.resize((size[1], size[0]), Image.Resampling.BILINEAR, box)
 
 
 def _open(path: Path) -> Image.Image:

@@ -17,6 +17,8 @@ class ImageEncoder(Encoder):
     kind: Literal["images"] = "images"
     height: int = Field(ge=1, le=1024)
     width: int = Field(ge=1, le=1024)
+    crop: float | None = Field(default=None, gt=0, le=1)
+    """The share of the shorter side that is kept, as a central square."""
     means: list[float]
     scales: list[PositiveFloat]
 

@@ -46,6 +46,7 @@ class TransferEncoder(ImageEncoder):
                 feature_names=["red", "green", "blue"],
                 height=side,
                 width=side,
+                crop=_crop(stated),
                 means=stated.get("image_mean") or _IMAGENET_MEANS,
                 scales=stated.get("image_std") or _IMAGENET_SCALES,
                 backbone=files.name,
@@ -53,7 +54,7 @@ class TransferEncoder(ImageEncoder):
                 digest=files.digest,
                 unfreeze=config.unfreeze,
             )
-        except ValidationError as error:
+        except (ValidationError, TypeError) as error:
             raise UserError(
                 f"The backbone {files.name} does not state a size, and a mean and spread for each "
                 "of three colours, in preprocessor_config.json."
@@ -71,13 +72,14 @@ class TransferEncoder(ImageEncoder):
         name = self.backbone if self.revision else Path(self.backbone).name
         unfrozen = f"; blocks left to train: {self.unfreeze}" if self.unfreeze else ""
         return (
-            f"Read as {self.width}×{self.height}, colour, and run once through the backbone {name} "
+            f"{'Cropped to the centre, read' if self.crop else 'Read'} as "
+            f"{self.width}×{self.height}, colour, and run once through the backbone {name} "
             f"({(self.revision or self.digest)[:12]}){unfrozen}."
         )
 
     @property
     def cache_key(self) -> str:
-        made_by = (_CACHE_FORMAT, self.digest, self.unfreeze, self.pixel_shape)
+        made_by = (_CACHE_FORMAT, self.digest, self.unfreeze, self.pixel_shape, self.crop)
         return hashlib.sha256(repr(made_by).encode()).hexdigest()[:32]
 
     @property
@@ -119,6 +121,12 @@ class TransferEncoder(ImageEncoder):
         from trainkit.data.transfer.backbone import run_frozen
 
         return run_frozen(self.load().frozen, scaled)
+
+
+def _crop(stated: dict[str, Any]) -> float | None:
+    if stated.get("do_center_crop"):
+        return min(1.0, _side(stated.get("crop_size")) / _side(stated.get("size")))
+    return stated.get("crop_pct")
 
 
 def _side(size: Any) -> Any:

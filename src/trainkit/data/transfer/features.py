@@ -34,7 +34,8 @@ def features_of(
     starts = range(0, len(missing), _IMAGES_AT_A_TIME)
     for start in tqdm(starts, "Features", leave=False, disable=None, delay=1):
         rows = missing[start : start + _IMAGES_AT_A_TIME]
-        pixels, failures = decode_all([paths[row] for row in rows], (encoder.height, encoder.width))
+        size = encoder.height, encoder.width
+        pixels, failures = decode_all([paths[row] for row in rows], size, encoder.crop)
         for place, why in failures.items():
             raise UserError(f"Cannot read {paths[rows[place]]} ({why}). Remove it.")
         images = encoder.scaled(pixels)
