@@ -34,6 +34,7 @@ bench: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python benchmarks/speed.py $(if $(DATA),--data "$(DATA)")
 	$(BIN)/python benchmarks/tables.py
+	$(BIN)/python benchmarks/scaling.py
 	$(if $(DATA),$(BIN)/python benchmarks/quality.py "$(DATA)")
 	$(if $(DATA),$(BIN)/python benchmarks/quality_series.py "$(DATA)")
 	$(if $(DATA),$(BIN)/python benchmarks/quality_images.py "$(DATA)")

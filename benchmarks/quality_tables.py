@@ -67,7 +67,7 @@ def further_tables() -> list[Table]:
 
 
 def tables_set_aside() -> list[Table]:
-    """These chose no default. Keep it so: tune on others."""
+    """Added after the defaults were fixed. Tune on others, so that these stay a fair test."""
     return [
         _from_r("modeldata/pd_speech", "class", True),
         _from_r("Ecdat/Housing", "price", False),
