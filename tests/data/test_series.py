@@ -271,3 +271,11 @@ def test_times_in_periods_or_in_several_columns_order_the_rows(load, times, colu
     data = load(pd.DataFrame({**columns, "sales": plain["sales"]})[::-1])
     assert_same_windows(data, load(plain))
     assert data.val_names == load(plain).val_names
+
+
+def test_a_spreadsheets_serial_numbers_are_its_dates(load):
+    frame = daily()
+    serials = (frame["date"] - pd.Timestamp("1899-12-30")).dt.days
+    dated, numbered = load(frame), load(frame.assign(date=serials))
+    assert "2020-01-01 to 2020-04-09" in " ".join(numbered.notes)
+    assert numbered.notes == dated.notes

@@ -292,3 +292,20 @@ def test_any_bytes_give_finite_rows_or_a_clear_error(load, content, target):
     with contextlib.suppress(UserError):
         data = load(content, target=target)
         assert all(np.isfinite(a).all() for rows in data.splits.values() for a in (rows.x, rows.y))
+
+
+@pytest.mark.parametrize("name", ["date", "Order date", "orderDate", "DATE_SOLD"])
+def test_dates_written_as_numbers_are_dates_under_a_name_that_says_so(name, load):
+    days = pd.Series(pd.to_datetime(19_000 + 7 * np.arange(60) % 400, unit="D"))
+    spellings = [
+        days.dt.strftime("%Y-%m-%d").to_list(),
+        days.dt.strftime("%Y%m%d").to_list(),
+        (days - pd.Timestamp("1899-12-30")).dt.days.to_list(),
+    ]
+    frames = [sales().with_columns(pl.Series(name, cells).scatter(5, None)) for cells in spellings]
+    dated, *others = map(load, frames)
+    for other in others:
+        assert_same_rows(dated, other)
+    for plain in ("mandate", "updated"):
+        assert load(frames[2].rename({name: plain})).input_shape < dated.input_shape
+    assert load(frames[2], numbers=[name]).input_shape < dated.input_shape

@@ -8,16 +8,15 @@ import polars as pl
 
 from trainkit.config.data import DataConfig
 from trainkit.data.series.parts import with_finer_parts
+from trainkit.data.tables.date_numbers import format_of_numbers
 from trainkit.data.tables.dates import looks_like_dates, parse_dates
 from trainkit.data.tables.labels import as_text, is_plain
 from trainkit.data.tables.numbers import parse_numbers
-from trainkit.data.tables.table import Table, fold, spread
+from trainkit.data.tables.table import Table, fold
 
 # Numbers under the first names are times. Under the others they may be only a part of one.
 _TIME_NAMES = ("t", "time", "timestamp", "date", "datetime", "step", "ts")
 _PART_NAMES = ("year", "month", "week", "day", "hour", "period")
-_PACKED_DATE = r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])"
-_PACKED_DATES = {"%Y%m%d": rf"{_PACKED_DATE}(?:0[1-9]|[12]\d|3[01])$", "%Y%m": f"{_PACKED_DATE}$"}
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def parse_times(
     table: Table, name: str, config: DataConfig, usual_format: str | None
 ) -> tuple[np.ndarray, str | None]:
     """Each row's time, as datetime64[us] or as a number, and the format of the dates."""
-    date_format = config.date_format or _packed_format(table, name)
+    date_format = config.date_format or format_of_numbers(name, table.column(name), is_time=True)
     if looks_like_dates(table.column(name), date_format or usual_format) or date_format:
         dates = parse_dates(table, name, date_format, usual_format=usual_format)
         times, date_format = dates.times.to_numpy(), dates.format
@@ -81,7 +80,8 @@ def _guess_time(table: Table, names: list[str], config: DataConfig) -> str | Non
 def _holds_dates(table: Table, name: str, config: DataConfig) -> bool:
     """Whether these are dates that change: a column of one date, such as of export, is no clock."""
     cells = table.column(name)
-    return looks_like_dates(cells, config.date_format) and cells.n_unique() > 1
+    is_dated = looks_like_dates(cells, config.date_format) or format_of_numbers(name, cells)
+    return bool(is_dated) and cells.n_unique() > 1
 
 
 def _counts_time(table: Table, name: str) -> bool:
@@ -101,12 +101,3 @@ def _counts_time(table: Table, name: str) -> bool:
     is_ordered = (np.diff(numbers) >= 0).all() or (np.diff(numbers) <= 0).all()
     is_even = np.isclose(spans, np.median(spans), rtol=0.01, atol=0).mean() >= 0.8
     return bool(is_ordered or is_even)
-
-
-def _packed_format(table: Table, name: str) -> str | None:
-    """The format of dates written as one number, such as 20240131."""
-    cells = spread(table.column(name))
-    if cells.dtype != pl.String and not cells.dtype.is_integer():
-        return None
-    text = cells.cast(pl.String).str.strip_chars()
-    return next((f for f, shape in _PACKED_DATES.items() if text.str.contains(shape).all()), None)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from trainkit.config.data import DataConfig
+from trainkit.data.tables.date_numbers import format_of_numbers
 from trainkit.data.tables.dates import looks_like_dates, parse_dates
 from trainkit.data.tables.labels import TRUTHS, Labels, as_text, is_plain, parse_labels
 from trainkit.data.tables.numbers import NO_NUMBER, is_number, parse_numbers
@@ -53,6 +54,8 @@ def guess_column(table: Table, name: str, config: DataConfig, rows_read: int) ->
         return Column(name, "boolean", parse_numbers(table, name).values)
     if cells.dtype in (pl.Categorical, pl.Enum):
         return _text_column(table, name)
+    if format_of_numbers(name, cells):
+        return date_column(table, name, config)
     if config.date_format and cells.dtype == pl.String and is_numeric(cells):
         # Only a format of digits alone, such as %Y%m%d, can match numbers.
         is_date = looks_like_dates(cells, config.date_format)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from trainkit.data.tables.date_numbers import SERIAL, format_of_numbers, serial_times
 from trainkit.data.tables.labels import as_text
 from trainkit.data.tables.numbers import NO_NUMBER
 from trainkit.data.tables.table import Table, sample_of
@@ -87,6 +88,8 @@ def parse_dates(
     cells = _filled(as_text(table, name))
     times = pl.repeat(None, len(cells), dtype=pl.Datetime("us"), eager=True)
     chosen = None
+    if not date_format or not looks_like_dates(cells, date_format):
+        date_format = format_of_numbers(name, cells) or date_format
     if date_format:
         times = _in_format(cells, date_format)
         chosen = date_format if times.count() else None
@@ -134,6 +137,8 @@ def _rewritten(cells: pl.Series) -> pl.Series:
 
 def _in_format(cells: pl.Series, date_format: str) -> pl.Series:
     """The times of the cells in this format, with or without a time of day after it."""
+    if date_format == SERIAL:
+        return serial_times(cells)
     has_clock = any(code in date_format for code in ("%H", "%I", "%T", "%R", "%s"))
     times = pl.repeat(None, len(cells), dtype=pl.Datetime("us"), eager=True)
     if "%Y" in date_format:  # or Polars would take 24 for the year 24
