@@ -19,7 +19,7 @@ from trainkit.training.pruning import Pruner
 from trainkit.training.trace import Trace
 from trainkit.training.trainer import borrowed_torch, fit
 
-_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EPIPE)
 
 
 def load_datasets(job: Job) -> list[Dataset]:

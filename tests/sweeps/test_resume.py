@@ -152,6 +152,13 @@ def test_a_full_disk(cli, run_py):
     assert_resumes(cli, "full", figures("unbroken"))
 
 
+def test_a_reader_that_leaves_interrupts_the_run_and_does_not_fail_it(spawn):
+    process = spawn("out=piped")
+    process.stdout.close()  # as `| head` does
+    assert process.wait(timeout=120) == 141
+    assert read_run(Path("piped")).status == "interrupted"
+
+
 def interrupt_on_record(folder):
     file = Path(folder, "run.json")
     file.write_text(file.read_text().replace('"finished"', '"interrupted"'))
