@@ -176,3 +176,12 @@ def test_predicting_imports_no_training_library(trained):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "torch" in imported
     assert not imported & {"pytorch_lightning", "torchmetrics", "hydra", "torch._dynamo", "sympy"}
+
+
+def test_cautions_about_many_columns_are_gathered():
+    rows = np.random.default_rng(0).standard_normal((40, 9))
+    frame = pl.DataFrame(rows)
+    run = trainkit.train("trainer.max_epochs=1", data=frame, target="column_8", quiet=True)
+    cautions = trainkit.load(run).predictions(frame + 100).cautions
+    assert len(cautions) == 6
+    assert "3 more columns" in cautions[-1]

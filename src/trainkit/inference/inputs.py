@@ -19,6 +19,7 @@ from trainkit.data.tables.table import counted, listed, quoted
 from trainkit.errors import UserError
 
 _PIXELS_PER_CHUNK = 2**22
+_COLUMNS_TOLD = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +37,15 @@ def table_inputs(source: Any, encoder: TableEncoder, config: DataConfig) -> Inpu
     names = encoder.match(table)
 
     def remarks(masks: dict[str, np.ndarray], what: str) -> Iterator[str]:
-        for column, mask in masks.items():
+        for column, mask in list(masks.items())[:_COLUMNS_TOLD]:
             first = int(mask.argmax())
             example = quoted(str(table.column(names[column])[first]))
             yield (
                 f"{quoted(column)} is {what} in {counted(int(mask.sum()), 'row')}, such as "
                 f"{example} ({table.place(first)})."
             )
+        if others := list(masks)[_COLUMNS_TOLD:]:
+            yield f"The same holds for {counted(len(others), 'more column')}: {listed(others)}."
 
     cautions = [
         *remarks(encoded.unseen, "a category unseen in training"),
