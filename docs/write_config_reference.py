@@ -5,7 +5,7 @@ import inspect
 import itertools
 import json
 
-from trainkit.config import data, parts, schema
+from trainkit.config import data, lightning_names, parts, schema
 
 OPENING = """\
 # Config reference
@@ -69,3 +69,7 @@ if __name__ == "__main__":
     for title, prefix, section in SECTIONS:
         print(f"\n## {title}\n\n| Key | Default | Meaning |\n| --- | --- | --- |")
         print("\n".join(rows(prefix, section)))
+    print("\n## Lightning's other names\n\nThese are refused, with the advice below.\n")
+    print("| Under `trainer.` | Instead |\n| --- | --- |")
+    for names, advice in lightning_names.ADVICE.items():
+        print(f"| {', '.join(f'`{name}`' for name in names)} | {advice} |")

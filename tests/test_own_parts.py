@@ -32,7 +32,9 @@ class Net(nn.Module):
             hidden = self.recurrent(hidden[None])[0][0]
         if self.quirk == "fails" and self.training and len(x) == 24:
             raise RuntimeError("a short batch")
-        return self.last(hidden)[:, 0] if self.quirk == "flat" else self.last(hidden)
+        outputs = self.lats(hidden) if self.quirk == "typo" else self.last(hidden)
+        odd = {"flat": outputs[:, 0], "pair": (outputs, x), "softmax": outputs.softmax(1)}
+        return odd.get(self.quirk, outputs)
 
 
 class Rings(torch.utils.data.Dataset):
@@ -103,7 +105,13 @@ def test_predicting_with_it_takes_the_users_word(cli):
 
 @pytest.mark.parametrize(
     ("override", "told"),
-    [("model.quirck=1", 'Did you mean "quirk"'), ("model.quirk=flat", "shape")],
+    [
+        ("model.quirck=1", 'Did you mean "quirk"'),
+        ("model.quirk=flat", "a logit for each class"),
+        ("model.quirk=pair", "one tensor"),
+        ("model.quirk=softmax", "Remove its softmax"),
+        ("model.quirk=typo", r"'lats' \(.*my_parts.py, line \d+\)"),
+    ],
 )
 def test_a_module_that_does_not_fit(override, told):
     with pytest.raises(trainkit.UserError, match=told):

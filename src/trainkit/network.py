@@ -10,7 +10,8 @@ from torch import nn
 
 from trainkit.errors import UserError
 from trainkit.models import SHIPPED
-from trainkit.parts import build
+from trainkit.models.own import adapted
+from trainkit.parts import blamed, build
 
 MAX_PARAMETERS = 200_000_000
 _VALUES_PER_CHUNK = 2**18
@@ -19,18 +20,15 @@ _VALUES_PER_CHUNK = 2**18
 def build_network(
     spec: Mapping[str, Any], input_shape: Sequence[int], out_features: int, **offered: Any
 ) -> nn.Module:
-    try:
-        return build(
+    with blamed(f"Cannot build {spec['_target_']} for this data"):
+        network = build(
             spec,
             input_shape=tuple(input_shape),
             in_features=math.prod(input_shape),
             out_features=out_features,
             **offered,
         )
-    except UserError:
-        raise
-    except (ValueError, TypeError, KeyError) as error:
-        raise UserError(f"Cannot build {spec['_target_']} for this data: {error}.") from error
+        return network if spec["_target_"] in SHIPPED else adapted(network, input_shape)
 
 
 def check_size(

@@ -2,10 +2,22 @@
 
 import inspect
 import pkgutil
-from collections.abc import Callable, Mapping
-from typing import Any
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from trainkit.errors import UserError, did_you_mean
+
+# Hydra's `_partial_` and `_convert_` ask for what happens here anyway.
+_HYDRA_KEYS = ("_target_", "_args_", "_partial_", "_convert_")
+
+
+class _Call(NamedTuple):
+    function: partial[Any]
+    missing: list[str]  # required arguments that it still lacks
 
 
 def build(spec: Mapping[str, Any], **offered: Any) -> Any:
@@ -13,13 +25,60 @@ def build(spec: Mapping[str, Any], **offered: Any) -> Any:
 
     This runs whatever code the spec names, so check first a spec that is not the user's own.
     """
+    call = _prepare(spec, offered)
+    if call.missing:
+        sizes = [f"{k}={v}" for k, v in offered.items() if isinstance(v, int | tuple)]
+        known = f" Filled in, where it names them: {', '.join(sizes)}."
+        raise UserError(
+            f"{spec['_target_']} needs {' and '.join(call.missing)}, which its YAML does not set."
+            + (known if sizes else "")
+        )
+    return call.function()
+
+
+def build_loss(spec: Mapping[str, Any]) -> Callable[..., Any]:
+    """A function of outputs and targets: the one that the spec names, or what that builds."""
+    call = _prepare(spec, {})
+    is_the_loss = inspect.isfunction(call.function.func) and len(call.missing) == 2
+    return call.function if is_the_loss else build(spec)
+
+
+@contextmanager
+def blamed(opening: str) -> Iterator[None]:
+    """Turn whatever a part raises into a message, with the last line of the user's that ran."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        theirs = [
+            f" ({frame.filename}, line {frame.lineno})"
+            for frame in traceback.extract_tb(error.__traceback__)[1:]
+            if not _is_library(frame.filename)
+        ]
+        cause = f"{type(error).__name__}: {error}{theirs[-1]}" if theirs else str(error)
+        raise UserError(f"{opening}: {cause.rstrip('.')}.") from error
+
+
+def _is_library(file: str) -> bool:
+    homes = (Path(__file__).parent, Path(inspect.__file__).parent)
+    return "site-packages" in file or any(map(Path(file).is_relative_to, homes))
+
+
+def _prepare(spec: Mapping[str, Any], offered: Mapping[str, Any]) -> _Call:
     target = spec["_target_"]
-    factory, names, takes_any = _inspect(target)
-    given = {key: _built(value) for key, value in spec.items() if key != "_target_"}
+    factory, parameters = _inspect(target)
+    positional = _built(spec.get("_args_", []))
+    named = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+    names = [p.name for p in named[len(positional) :]]
+    given = {key: _built(value) for key, value in spec.items() if key not in _HYDRA_KEYS}
     for key in given:
-        if key not in names and not takes_any:
+        if key not in names and not any(p.kind is p.VAR_KEYWORD for p in parameters):
             raise UserError(f'{target} has no setting "{key}". {did_you_mean(key, names)}')
-    return factory(**{key: value for key, value in offered.items() if key in names} | given)
+    keywords = {key: value for key, value in offered.items() if key in names} | given
+    required = [p.name for p in named[len(positional) :] if p.default is p.empty]
+    missing = [name for name in required if name not in keywords]
+    return _Call(partial(factory, *positional, **keywords), missing)
 
 
 def _built(value: Any) -> Any:
@@ -32,14 +91,15 @@ def _built(value: Any) -> Any:
     return value
 
 
-def _inspect(target: str) -> tuple[Callable[..., Any], list[str], bool]:
+def _inspect(target: str) -> tuple[Callable[..., Any], list[inspect.Parameter]]:
     try:
         factory = pkgutil.resolve_name(target)
-        parameters = inspect.signature(factory).parameters.values()
+        return factory, list(inspect.signature(factory).parameters.values())
     except (ImportError, AttributeError, ValueError, TypeError) as error:
-        raise UserError(
-            f'Cannot load "{target}": {error}. Check the spelling of _target_, and keep its '
-            "module in the working folder or the config folder."
-        ) from error
-    names = [p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
-    return factory, names, any(p.kind is p.VAR_KEYWORD for p in parameters)
+        advice = (
+            "Lightning is named pytorch_lightning here."
+            if target.startswith("lightning.")
+            else "Check the spelling of _target_, and keep its module in the working folder or "
+            "the config folder."
+        )
+        raise UserError(f'Cannot load "{target}": {error}. {advice}') from error

@@ -68,7 +68,8 @@ def _train(job: Job, learners: list[Learner], recorder: Recorder) -> None:
     for learner in restored.learners:
         if not learner.is_training:
             recorder.conclude(learner)
-    fit(restored, job.checkpoint, _callbacks(job, recorder), recorder.catch_up, recorder.conclude)
+    callbacks = _callbacks(job, recorder)
+    fit(restored, job.folder, job.checkpoint, callbacks, recorder.catch_up, recorder.conclude)
 
 
 def _callbacks(job: Job, recorder: Recorder) -> list[Callback]:

@@ -166,6 +166,17 @@ class CosineConfig(ScheduleConfig, targets=("trainkit.training.schedules.cosine"
     """The last rate, as a share of `optim.lr`."""
 
 
+class CycleConfig(
+    ScheduleConfig,
+    targets=("torch.optim.lr_scheduler.OneCycleLR", "torch.optim.lr_scheduler.CyclicLR"),
+):
+    interval: Literal["epoch", "step"] = "step"  # their own arguments count batches
+
+
+class PlateauConfig(ScheduleConfig, targets=("torch.optim.lr_scheduler.ReduceLROnPlateau",)):
+    mode: Literal["min"] = "min"  # it is given the validation loss
+
+
 class LossConfig(Section):
     class_weights: Literal["none", "balanced"] = "none"
     """`balanced` makes each class count the same, however rare."""

@@ -11,6 +11,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
+from trainkit.config.lightning_names import INSTEAD_OF
 from trainkit.config.nested import flatten, map_text, with_value
 from trainkit.config.parts import LossConfig, ModelConfig, OptimConfig, Part, ScheduleConfig
 from trainkit.config.schema import Config, section_defaults
@@ -81,7 +82,21 @@ def _resolve(composed: dict[str, Any]) -> dict[str, Any]:
     return resolved
 
 
+def _check_names(value: Any, key: str) -> None:
+    """JSON has only text for names, so a record could not give any other back."""
+    if isinstance(value, list):
+        for item in value:
+            _check_names(item, key)
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            if not isinstance(name, str):
+                raise UserError(f"{key} has the key {name}, but keys must be text. Quote it.")
+            _check_names(item, f"{key}.{name}")
+
+
 def _validate(values: dict[str, Any]) -> Config:
+    for key, value in values.items():
+        _check_names(value, key)
     try:
         return Config.model_validate(values)
     except ValidationError as error:
@@ -125,6 +140,8 @@ def _wanted(error: Any, key: str) -> str:
     if error["type"] in ("model_type", "dict_type"):
         inner = section_defaults().get(key)
         example = f", such as {key}.{next(iter(inner))}" if isinstance(inner, dict) else ""
+        if key.startswith("callbacks."):
+            example = ": each callback goes under a name, as in `stop: {_target_: …}`"
         return f"should be a section with keys of its own{example}"
     return re.sub(r"^\w+ |valid | after validation", "", error["msg"]).replace("a int", "an int")
 
@@ -139,6 +156,8 @@ def _hint(error: Any) -> str:
 
 
 def _unknown(key: str, values: dict[str, Any]) -> str:
+    if key.startswith("trainer.") and (instead := INSTEAD_OF.get(key.removeprefix("trainer."))):
+        return f"Lightning's {key} is not a setting here. {instead}"
     known = [*Config.model_fields, *flatten(section_defaults())]
     known += [f"loss.{name}" for name in LossConfig.model_fields]
     for section, part in _PARTS.items():

@@ -1,6 +1,7 @@
 """The user's own torch `Dataset`, read once into arrays and then split like any other data."""
 
 import hashlib
+from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from trainkit.config.data import DataConfig
 from trainkit.data.dataset import Dataset, Encoder, Rows, Target
 from trainkit.data.splits import split_rows
 from trainkit.errors import UserError
-from trainkit.parts import build
+from trainkit.parts import blamed, build
 
 MAX_VALUES = 2**30
 MAX_CLASSES = 10_000
@@ -62,10 +63,12 @@ def load(config: DataConfig) -> Dataset:
 
 def _read(config: DataConfig) -> tuple[np.ndarray, np.ndarray]:
     spec = config.model_dump(include={"factory", *(config.model_extra or ())})
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), blamed(f"Cannot read {spec['_target_']}"):
         torch.default_generator.manual_seed(0)  # so that random transforms give the same rows
         pairs = build(spec, **({"path": config.path} if config.path else {}))
         try:
+            if isinstance(pairs[0], Mapping):
+                raise ValueError("its items are dicts")
             if len(pairs) * np.asarray(pairs[0][0]).size > MAX_VALUES:
                 raise ValueError(f"it holds more than the limit of {MAX_VALUES:,} values")
             inputs, targets = zip(*(pairs[i] for i in range(len(pairs))), strict=True)

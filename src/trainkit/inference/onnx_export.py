@@ -14,6 +14,7 @@ from trainkit.data.transfer.encoder import TransferEncoder
 from trainkit.errors import UserError, import_extra
 from trainkit.inference.onnx_gru import for_tracing
 from trainkit.inference.predictor import Predictor
+from trainkit.models.own import LOOKUPS
 from trainkit.network import outputs_of
 
 TOLERANCE = 1e-4  # of the largest output, or of 1 if that is more
@@ -33,6 +34,8 @@ def to_onnx(predictor: Predictor) -> tuple[bytes, float]:
     if isinstance(predictor.encoder, TransferEncoder):  # whoever runs the file has only pixels
         network = nn.Sequential(predictor.encoder.load().frozen, network).eval()
     x = np.random.default_rng(0).standard_normal((7, *_input_shape(predictor)), np.float32)
+    if any(isinstance(layer, LOOKUPS) for layer in network.modules()):
+        x = (x > 0).astype(np.float32)  # places that any lookup table has
     program = _traced(for_tracing(network), torch.tensor(x[:2]))
     preprocessing = {**predictor.encoder.model_dump(), "target": predictor.target.model_dump()}
     program.model.metadata_props[METADATA_KEY] = orjson.dumps(preprocessing).decode()

@@ -202,7 +202,13 @@ def _with_recipe(composer: Composer, chosen: list[Override], axes: Axes) -> dict
     about_data = [o for o in chosen if o.key.partition(".")[0] not in _SET_BY_RECIPES]
     data_axes = {key: axis for key, axis in axes.items() if key.startswith("data.")}
     recipe = choose_recipe(_first_config(composer.compose(about_data), data_axes))
-    composed = composer.compose(_last_of_each([*chosen, Override("preset", (recipe.option,))]))
+    preset = Override("preset", (recipe.option,))
+    composed = composer.compose(_last_of_each([*chosen, preset]))
+    if named := [o for o in chosen if o.key in _SET_BY_RECIPES and not o.deletes]:
+        # A recipe's settings are for its own parts, so another part keeps those of its file.
+        usual = _choices(composer.compose(_last_of_each([*about_data, preset])))
+        plain = composer.compose(chosen)
+        composed |= {o.key: plain[o.key] for o in named if o.values[0] not in (usual[o.key], None)}
     flat = flatten(composed)
     for key, value in recipe.derived.items():
         if flat.get(key) == "auto":

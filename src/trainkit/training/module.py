@@ -97,7 +97,12 @@ class TrainingModule(LightningModule):
             learner.finish_epoch(row, partial(self.stack.snapshot, slot))
         self.updater.after_epoch(rows[0]["val_loss"] or 0.0)
         if self.learners[0].config.callbacks:
-            self.log_dict({name: float(v) for name, v in rows[0].items() if v is not None})
+            figures = {name: float(v) for name, v in rows[0].items() if v is not None}
+            self.log_dict(figures, logger=False)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """For a ModelCheckpoint of the user's: the weights as their network names them."""
+        checkpoint["network"] = self.stack.snapshot(0)
 
     def drop_stopped(self) -> None:
         """Prepare the next epoch for the trials that go on, or end training if none does."""

@@ -1,6 +1,7 @@
 """What training minimises, and the figures of each epoch, for every trial at once."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 from trainkit.config.parts import LossConfig, OwnLossConfig
 from trainkit.data.dataset import Dataset
 from trainkit.errors import UserError
-from trainkit.parts import build
+from trainkit.parts import build_loss
 
 _VALUES_TO_HOLD = 2**20
 
@@ -26,7 +27,7 @@ class Objective(nn.Module):
         self.own: Callable[[Tensor, Tensor], Tensor] | None = None
         self.smoothing, weights = 0.0, None
         if isinstance(config, OwnLossConfig):
-            self.own = build(config.spec())
+            self.own = build_loss(_with_tensors(config.spec()))
         elif not self.is_class and not self.is_standard:
             raise UserError("loss.class_weights and loss.label_smoothing need classes to predict.")
         else:
@@ -64,6 +65,12 @@ class Objective(nn.Module):
     def keep(self, trials: list[int]) -> None:
         if self.class_weights is not None:
             self.class_weights = self.class_weights[trials]
+
+
+def _with_tensors(spec: dict[str, Any]) -> dict[str, Any]:
+    """torch's losses take class weights as a tensor, which YAML can only list."""
+    weights = spec.get("weight")
+    return spec | {"weight": torch.tensor(weights).float()} if isinstance(weights, list) else spec
 
 
 def _members_as_rows(outputs: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:

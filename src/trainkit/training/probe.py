@@ -4,7 +4,6 @@ import warnings
 from dataclasses import dataclass
 
 import torch
-from pytorch_lightning import Callback
 from torch import Tensor, nn
 
 from trainkit.config.schema import Config
@@ -12,8 +11,9 @@ from trainkit.data.dataset import Dataset
 from trainkit.errors import UserError
 from trainkit.models import SHIPPED
 from trainkit.network import check_size
-from trainkit.parts import build
-from trainkit.training.feed import batch_size_for
+from trainkit.parts import blamed
+from trainkit.training.callbacks import own_callbacks
+from trainkit.training.feed import batch_size_for, batch_sizes
 from trainkit.training.learner import dtype_of, initial_network
 from trainkit.training.objectives import Objective
 from trainkit.training.stack import Stack
@@ -21,7 +21,7 @@ from trainkit.training.updates import make_updater, updates_stack
 
 MAX_TRACED_UPDATES = 100_000
 MAX_STEP_BYTES = 16 * 2**30
-_ROWS = 4
+_ROWS, _LOSS_ROWS = 4, 64
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,6 @@ def has_batch_norm(network: nn.Module) -> bool:
     return any(isinstance(layer, nn.modules.batchnorm._BatchNorm) for layer in network.modules())
 
 
-def own_callbacks(config: Config) -> list[Callback]:
-    return [build(callback.spec()) for callback in config.callbacks.values()]
-
-
 def probe(config: Config, dataset: Dataset) -> Probe:
     offered = dataset.encoder.model_arguments()
     check_size(config.model.spec(), dataset.input_shape, dataset.out_features, **offered)
@@ -46,33 +42,54 @@ def probe(config: Config, dataset: Dataset) -> Probe:
     size = batch_size_for(config.data, len(dataset.train))
     _check_batches(config, len(dataset.train), size, has_batch_norm(network))
     x = torch.tensor(dataset.train.x[:_ROWS], dtype=dtype_of(config))
-    y = torch.tensor(dataset.train.y[:_ROWS])
-    try:
+    with blamed(f"The model does not work on inputs of shape {list(x.shape)}"):
         stack = Stack([network])
         outputs, held = _forward(stack, x)
-        # An ensemble has its members between the rows and the outputs.
-        shape = outputs.shape[1::2] if outputs.ndim == 4 else outputs.shape[1:]
-        if shape != (len(x), dataset.out_features):
-            raise UserError(
-                f"The model gives outputs of shape {list(outputs.shape[1:])} for {len(x)} rows, "
-                f"but this target needs [{len(x)}, {dataset.out_features}]."
-            )
-        Objective(config.loss, [dataset])(outputs, y[None].to(x.dtype if y.ndim > 1 else y.dtype))
-        make_updater(stack, [config], batches=1)
+    _check_outputs(outputs.detach(), len(x), dataset)
+    _check_loss(config, dataset)
+    with blamed("The optimiser or its schedule cannot be built"):
+        make_updater(stack, [config], len(batch_sizes(len(dataset.train), size)))
+    with blamed("A callback cannot be built"):
         own_callbacks(config)
-    except UserError:
-        raise
-    except (RuntimeError, TypeError, ValueError) as error:
-        raise UserError(f"The configured parts do not work on this data: {error}") from error
     activations = held * size // len(x)
     if 4 * activations > MAX_STEP_BYTES:
         raise UserError(
             f"One step would hold about {4 * activations >> 30} GB, past the limit of "
             f"{MAX_STEP_BYTES >> 30}. Lower data.batch_size, or make the model smaller."
         )
-    stacks = updates_stack(config) and not config.callbacks and config.trainer.devices == 1
+    stacks = updates_stack(config) and config.trainer.devices == 1
     stacks = stacks and (config.model.factory in SHIPPED or _stacks_faithfully(config, dataset, x))
     return Probe(stacks, stack.weights.numel(), activations)
+
+
+def _check_outputs(outputs: Tensor, rows: int, dataset: Dataset) -> None:
+    is_class = dataset.target.is_class
+    # An ensemble has its members between the rows and the outputs.
+    shape = outputs.shape[1::2] if outputs.ndim == 4 else outputs.shape[1:]
+    if shape != (rows, dataset.out_features):
+        raise UserError(
+            f"The model gives outputs of shape {list(outputs.shape[1:])} for {rows} rows, "
+            f"but this target needs [{rows}, {dataset.out_features}]"
+            + (": a logit for each class." if is_class else ".")
+        )
+    if is_class and (outputs >= 0).all() and ((outputs.sum(-1) - 1).abs() < 1e-5).all():
+        raise UserError("The model gives probabilities, but logits are needed. Remove its softmax.")
+
+
+def _check_loss(config: Config, dataset: Dataset) -> None:
+    """A loss for another kind of target may run all the same, and teach nothing."""
+    y = torch.tensor(dataset.train.y[:_LOSS_ROWS])
+    y = y if dataset.target.is_class else y.to(dtype_of(config))
+    outputs = torch.randn(len(y), dataset.out_features, dtype=dtype_of(config), requires_grad=True)
+    kinds = "logits and class numbers" if dataset.target.is_class else "values and targets"
+    opening = (
+        f"The loss does not work on {kinds} of shapes {list(outputs.shape)} and {list(y.shape)}"
+    )
+    with blamed(opening), warnings.catch_warnings():
+        warnings.filterwarnings("error", "Using a target size")  # torch would broadcast them
+        Objective(config.loss, [dataset])(outputs[None], y[None]).sum().backward()
+    if outputs.grad is None or not outputs.grad.any():
+        raise UserError(f"{opening}: its gradient is zero.")
 
 
 def _check_batches(config: Config, rows: int, size: int, batch_norm: bool) -> None:

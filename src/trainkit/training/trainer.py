@@ -15,16 +15,22 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from trainkit.config.schema import TrainerConfig
 from trainkit.errors import UserError
+from trainkit.training.callbacks import own_callbacks, trainer_options
 from trainkit.training.checkpoint import Restored
 from trainkit.training.keeper import Keeper
 from trainkit.training.learner import Learner
 from trainkit.training.midway import Midway
 from trainkit.training.module import TrainingModule
-from trainkit.training.probe import own_callbacks
+
+_BARE: dict[str, Any] = {
+    "logger": False,
+    "enable_checkpointing": False,
+    "enable_progress_bar": False,
+}
 
 
 def make_trainer(
-    config: TrainerConfig, callbacks: Sequence[Callback] = (), folder: Path | None = None
+    config: TrainerConfig, callbacks: Sequence[Callback] = (), **options: Any
 ) -> Trainer:
     try:
         return Trainer(
@@ -35,15 +41,12 @@ def make_trainer(
             strategy="ddp_spawn" if config.devices > 1 else "auto",
             precision=config.precision,
             callbacks=list(callbacks),
-            default_root_dir=folder,
             # Without this, a Slurm allocation's variables are taken for a distributed job's.
             plugins=[LightningEnvironment()],
-            logger=False,
-            enable_checkpointing=any(type(c).__name__ == "ModelCheckpoint" for c in callbacks),
-            enable_progress_bar=False,
             enable_model_summary=False,
             num_sanity_val_steps=0,
             use_distributed_sampler=False,
+            **_BARE | options,
         )
     except MisconfigurationException as error:
         raise UserError(
@@ -54,6 +57,7 @@ def make_trainer(
 
 def fit(
     restored: Restored,
+    folder: Path,
     checkpoint: Path,
     callbacks: Sequence[Callback],
     on_save: Callable[[Sequence[Learner]], None],
@@ -69,7 +73,8 @@ def fit(
         callback.load_state_dict(state)
     midway = [Midway(restored.midway)] if restored.midway else []
     keeper = Keeper(checkpoint, own, on_save, on_stop)
-    trainer = make_trainer(config.trainer, [*midway, *own, *callbacks, keeper], checkpoint.parent)
+    options = trainer_options(own, folder / learners[0].trial.name)
+    trainer = make_trainer(config.trainer, [*midway, *own, *callbacks, keeper], **options)
     epochs: Any = trainer.fit_loop.epoch_progress.current
     epochs.ready = epochs.started = len(learners[0].progress.history)
     epochs.processed = epochs.completed = epochs.ready

@@ -27,7 +27,8 @@ _PROPORTIONAL = {f"trainkit.training.schedules.{name}" for name in ("constant", 
 
 def updates_stack(config: Config) -> bool:
     return (
-        config.optim.factory in _ELEMENTWISE
+        not config.callbacks  # which may read or set the optimiser's real rate
+        and config.optim.factory in _ELEMENTWISE
         and config.schedule.factory in _PROPORTIONAL
         and not {"maximize", "decoupled_weight_decay", "fused"} & set(config.optim.spec())
     )

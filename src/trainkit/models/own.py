@@ -1,0 +1,38 @@
+"""Fitting a user's module to the loop, by hooks, so that its weights keep their names."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from trainkit.errors import UserError
+
+LOOKUPS = (nn.Embedding, nn.EmbeddingBag)
+
+
+def adapted(network: Any, input_shape: Sequence[int]) -> nn.Module:
+    if not isinstance(network, nn.Module):
+        raise UserError(f"The model must be an nn.Module, and is a {type(network).__name__}.")
+    network.register_forward_hook(_with_a_column)
+    for layer in network.modules():
+        if isinstance(layer, LOOKUPS):
+            layer.register_forward_pre_hook(_as_indices)
+    if any(map(nn.parameter.is_lazy, network.parameters())):
+        with torch.no_grad():
+            network.eval()(torch.zeros(2, *input_shape))
+        network.train()
+    if not any(parameter.requires_grad for parameter in network.parameters()):
+        raise UserError("The model has no parameter to train.")
+    return network
+
+
+def _with_a_column(network: nn.Module, inputs: Any, outputs: Any) -> Tensor:
+    if not isinstance(outputs, Tensor):
+        raise UserError(f"The model must return one tensor, not a {type(outputs).__name__}.")
+    return outputs.reshape(-1, 1) if outputs.ndim < 2 else outputs
+
+
+def _as_indices(layer: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Inputs are held as floats, which are exact for whole numbers up to 2²⁴."""
+    return (inputs[0].long(), *inputs[1:]) if inputs else inputs
