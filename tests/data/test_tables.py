@@ -309,3 +309,9 @@ def test_dates_written_as_numbers_are_dates_under_a_name_that_says_so(name, load
     for plain in ("mandate", "updated"):
         assert load(frames[2].rename({name: plain})).input_shape < dated.input_shape
     assert load(frames[2], numbers=[name]).input_shape < dated.input_shape
+
+
+def test_a_time_that_counts_the_rows_is_a_feature_and_no_id(load):
+    frame = sales().rename({"id": "t"})
+    assert "t" not in load(frame).encoder.feature_names
+    assert "t" in load(frame, time="t").encoder.feature_names

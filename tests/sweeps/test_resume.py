@@ -177,6 +177,15 @@ def test_changed_data_is_refused_and_any_working_folder_will_do(cli, monkeypatch
     assert_resumes(cli, "../here", expected)
 
 
+def test_changed_code_is_told(cli, monkeypatch):
+    cli("run", "trainer.max_epochs=2", "out=here")
+    interrupt_on_record("here")
+    assert "changed" not in cli("resume", "here").out
+    interrupt_on_record("here")
+    monkeypatch.setattr("trainkit.records.provenance._code_digest", lambda modules: "edited")
+    assert "the code or its libraries have changed" in cli("resume", "here").out
+
+
 def test_a_checkpoint_never_runs_code(cli):
     import torch
 

@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from trainkit.analysis.trials import read_summaries
+from trainkit.display.terminal import paragraph
 from trainkit.errors import UserError
 from trainkit.records import folders
+from trainkit.records.provenance import describe_environment
 from trainkit.records.replay import origin_of
 from trainkit.records.run import RUN_FILE, RunRecord, read_run
 from trainkit.sweeps.execute import Outcome, carry_out, check_data, source_key
@@ -22,6 +24,7 @@ def resume(folder: Path, here: bool = False) -> Outcome:
     with folders.claimed(folder):
         _confirm_records(plan, folder)
         confirm_data(plan)
+        _tell_of_changed_code(plan, folder)
         for pattern in (".*.partial*", "*/.*.partial", "*/.hydra/.*.partial"):
             folders.remove(list(folder.glob(pattern)), within=folder)
         return carry_out(plan, folder)
@@ -69,6 +72,21 @@ def confirm_data(plan: Plan) -> None:
             f"{error}\nIts paths start from {plan.origin.working_folder}, which is gone. Run this "
             "in the folder that took its place."
         ) from error
+
+
+def _tell_of_changed_code(plan: Plan, folder: Path) -> None:
+    """Not refused, since correcting the code is the way to finish a trial that failed."""
+    if not ((first := folder / plan.name(0)) / RUN_FILE).exists():
+        return
+    record = read_run(first)
+    with plan.origin.entered():
+        then, now = record.environment, describe_environment(record.config, "", 0)
+    if (then.code_digest, then.versions) != (now.code_digest, now.versions):
+        paragraph(
+            "Warning: the code or its libraries have changed since this began, so its figures may "
+            "differ from an unbroken run's.",
+            "",
+        )
 
 
 def _confirm_records(plan: Plan, folder: Path) -> None:

@@ -95,10 +95,14 @@ def _parse_columns(table: Table, target: str, config: DataConfig, rows_read: int
         # No group is on both sides, so its name could only be memorised.
         told.setdefault(table.find(config.group, "data.group"), "group")
 
+    time = None if config.time is None else table.find(config.time, "data.time")
+
     def parse(name: str) -> Column:
         match told.get(name):
             case None:
-                return guess_column(table, name, config, rows_read)
+                column = guess_column(table, name, config, rows_read)
+                is_clock = name == time and column.reason == "row id"  # it counts, as an id does
+                return number_column(table, name, config) if is_clock else column
             case "numbers":
                 return number_column(table, name, config, booleans=True)
             case "categories":
