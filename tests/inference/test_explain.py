@@ -15,6 +15,7 @@ from trainkit.models.cnn import CNN
 from trainkit.models.ensemble import Ensemble
 from trainkit.models.gru import GRU
 from trainkit.models.mlp import MLP
+from trainkit.models.own import adapted
 
 
 def row_of(*shape):
@@ -80,6 +81,14 @@ def test_of_very_many_inputs_those_that_matter_are_the_ones_shuffled():
     )
     assert [name for name, *_ in importance.rises[:3]] == ["17", "640", "999"]
     assert importance.unshuffled == 800
+
+
+def test_very_many_inputs_without_a_gradient_are_still_shuffled():
+    x = (row_of(20, 201) > 0).astype(np.float32)
+    network = adapted(torch.nn.EmbeddingBag(2, 1), [201])
+    rows, groups = Rows(x, np.zeros((20, 1)), np.arange(20)), {str(n): (n,) for n in range(201)}
+    target = Target(name="y", objective="regression")
+    assert len(permutation_importance(network, rows, target, groups).rises) == 200
 
 
 def test_importance_goes_by_source_column_and_matches_a_linear_models_formula(trained):

@@ -58,7 +58,9 @@ def _likeliest(network: nn.Module, x: np.ndarray, groups: dict[str, tuple[Any, .
     inputs = torch.tensor(x, dtype=next(network.parameters()).dtype, requires_grad=True)
     outputs = network(inputs)
     signs = np.random.default_rng(0).choice([-1, 1], outputs.shape)  # so that classes don't cancel
-    [slopes] = torch.autograd.grad(outputs, inputs, outputs.new_tensor(signs))
+    [slopes] = torch.autograd.grad(
+        outputs, inputs, outputs.new_tensor(signs), materialize_grads=True
+    )
     effects = slopes.square().mean(0).numpy() * x.var(0)
     return sorted(groups, key=lambda name: -effects[groups[name]].sum())[:_MOST_INPUTS]
 
