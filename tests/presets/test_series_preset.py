@@ -136,15 +136,6 @@ def test_the_window_covers_a_season_unless_the_user_names_one():
     assert train(frame, "trainer.max_epochs=1", "data.window=1").record.shapes["val_x"][1] == 1
 
 
-def test_a_stack_trains_as_its_trials_would_alone():
-    words = ("task=sine", "preset=best", "seed=0,1", "trainer.max_epochs=2", "trainer.precision=64")
-    stacked = trainkit.sweep(*words, quiet=True).runs
-    alone = trainkit.sweep(*words, "sweep.stack=false", quiet=True).runs
-    assert [run.record.stack.size for run in (*stacked, *alone)] == [2, 2, 1, 1]
-    for together, apart in zip(stacked, alone, strict=True):
-        assert together.final == pytest.approx(apart.final, rel=1e-6)
-
-
 def test_it_reproduces_explains_and_exports(cli):
     run = trainkit.train("task=sine", "preset=best", QUICK, quiet=True)
     assert "bit for bit" in cli("reproduce", run.folder).out

@@ -108,15 +108,6 @@ def test_validation_rows_choose_nothing():
     assert weights[0] == weights[1]
 
 
-def test_a_stack_of_ensembles_trains_as_each_would_alone():
-    words = ("task=house", "preset=best", "seed=0,1", "trainer.precision=64", *QUICK)
-    stacked = trainkit.sweep(*words, quiet=True).runs
-    alone = trainkit.sweep(*words, "sweep.stack=false", quiet=True).runs
-    assert [run.record.stack.size for run in (*stacked, *alone)] == [2, 2, 1, 1]
-    for together, apart in zip(stacked, alone, strict=True):
-        assert together.final == pytest.approx(apart.final, rel=1e-6)
-
-
 def test_it_reproduces_explains_reports_and_exports(cli):
     run = trainkit.train("task=iris", "preset=best", *QUICK, quiet=True)
     assert run.record.config["model"]["hidden"] == [8]  # the user's word outranks the recipe's

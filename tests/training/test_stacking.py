@@ -28,6 +28,7 @@ def stacked_and_alone(overrides):
         if together.record.status == "diverged":
             continue
         assert together.record.kept_epoch == apart.record.kept_epoch
+        assert together.final == pytest.approx(apart.final, rel=1e-6)
         for ours, theirs in zip(together.record.history, apart.record.history, strict=True):
             assert ours == pytest.approx(theirs, rel=1e-6, abs=1e-9)
         for name, values in weights_of(together).items():
@@ -58,6 +59,12 @@ def test_with_every_per_trial_setting_at_once(optimiser):
 def test_each_kind_of_model(overrides):
     records = stacked_and_alone(f"{overrides} model.dropout=0.1 seed=0,1 data.seed=0,1")
     assert {record.stack.size for record in records} == {4}
+
+
+@pytest.mark.parametrize("overrides", ["task=sine", "task=house model.hidden=[8]"])
+def test_the_models_of_preset_best(overrides):
+    records = stacked_and_alone(f"{overrides} preset=best seed=0,1 trainer.max_epochs=2")
+    assert [(record.status, record.stack.size) for record in records] == [("finished", 2)] * 2
 
 
 def test_beside_a_trial_that_goes_nan():

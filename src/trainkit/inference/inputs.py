@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from trainkit.config.data import DataConfig
-from trainkit.data.images.decoding import decode_all
 from trainkit.data.images.encoder import ImageEncoder
 from trainkit.data.images.files import Listing, is_image, list_images, valid_text
 from trainkit.data.images.folders import skipped_notes
@@ -72,7 +71,7 @@ def image_inputs(source: Any, encoder: ImageEncoder) -> Inputs:
         unreadable = []
         for start in range(0, len(names), count):
             paths = [folder / name for name in names[start : start + count]]
-            pixels, failures = decode_all(paths, (encoder.height, encoder.width), encoder.crop)
+            pixels, failures = encoder.decode(paths)
             unreadable += [f"{names[start + place]} ({why})" for place, why in failures.items()]
             x = encoder.encode(pixels)
             x[list(failures)] = np.nan

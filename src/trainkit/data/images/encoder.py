@@ -1,12 +1,14 @@
 """Pixels to a network's inputs, the same way in training and prediction."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from trainkit.data.dataset import Encoder
-from trainkit.data.images.decoding import WHITE
+from trainkit.data.images.decoding import WHITE, decode_all
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
 
@@ -48,6 +50,9 @@ class ImageEncoder(Encoder):
     @property
     def input_shape(self) -> tuple[int, ...]:
         return len(self.means), self.height, self.width
+
+    def decode(self, paths: Sequence[Path]) -> tuple[np.ndarray, dict[int, str]]:
+        return decode_all(paths, (self.height, self.width), self.crop)
 
     def encode(self, pixels: np.ndarray) -> np.ndarray:
         if len(self.means) == 3:

@@ -8,7 +8,6 @@ import numpy as np
 from tqdm import tqdm
 
 from trainkit.data.images.augmentation import view_of
-from trainkit.data.images.decoding import decode_all
 from trainkit.data.transfer.cache import recall, remember
 from trainkit.data.transfer.encoder import TransferEncoder
 from trainkit.errors import UserError
@@ -34,8 +33,7 @@ def features_of(
     starts = range(0, len(missing), _IMAGES_AT_A_TIME)
     for start in tqdm(starts, "Features", leave=False, disable=None, delay=1):
         rows = missing[start : start + _IMAGES_AT_A_TIME]
-        size = encoder.height, encoder.width
-        pixels, failures = decode_all([paths[row] for row in rows], size, encoder.crop)
+        pixels, failures = encoder.decode([paths[row] for row in rows])
         for place, why in failures.items():
             raise UserError(f"Cannot read {paths[rows[place]]} ({why}). Remove it.")
         images = encoder.scaled(pixels)
