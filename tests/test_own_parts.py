@@ -141,6 +141,14 @@ def test_callbacks_see_the_metrics_and_can_stop_the_run():
     assert noted == pytest.approx([row["val_loss"] for row in record.history])
 
 
+def test_a_run_that_is_out_of_time_at_once_closes_with_the_one_step_that_it_took():
+    Path("mine/callbacks/timer.yaml").write_text(
+        "timer: {_target_: pytorch_lightning.callbacks.Timer, duration: {seconds: 0}}"
+    )
+    record = trainkit.train("callbacks=timer", **MINE).record
+    assert (record.status, [row["step"] for row in record.history]) == ("finished", [1])
+
+
 def test_a_failed_trial_has_its_cause_on_record_and_the_others_finish(cli):
     arguments = ("--config-dir", "mine", "-m", "loss=touchy", "trainer.max_epochs=3", "out=sweep")
     printed = cli("run", *arguments, "optim.lr=0.01,100,0.02")

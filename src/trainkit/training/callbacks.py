@@ -45,6 +45,8 @@ def trainer_options(own: Sequence[Callback], folder: Path) -> dict[str, Any]:
         return {}
     return {
         "default_root_dir": folder,
+        "min_steps": 1,  # stopped any sooner, a run would have no figures to close with
+        "min_epochs": 0,  # or Lightning would take min_steps for a whole epoch
         "logger": TensorBoardLogger(folder, name="", version="callbacks", default_hp_metric=False),
         "enable_checkpointing": any(isinstance(each, Checkpoint) for each in own),
         "enable_progress_bar": any(isinstance(each, ProgressBar) for each in own),

@@ -36,8 +36,7 @@ class Keeper(Callback):
         # The end of an epoch is the cheaper place, so it gets a while to come first.
         overdue = time.time() >= self.due + SECONDS_BETWEEN_SAVES / 2
         if overdue and batch_idx + 1 < len(pl_module.train_feed) and trainer.world_size == 1:
-            done = pl_module.train_feed.skipped + batch_idx + 1
-            self._save(pl_module, [], midway_state(pl_module, done))
+            self._save(pl_module, [], midway_state(pl_module))
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
         raise_if_stopped()

@@ -8,10 +8,10 @@ from pytorch_lightning import Callback, Trainer
 from trainkit.training.module import TrainingModule
 
 
-def midway_state(module: TrainingModule, batches_done: int) -> dict[str, Any]:
+def midway_state(module: TrainingModule) -> dict[str, Any]:
     tally = module.train_tally
     return {
-        "batches_done": batches_done,
+        "batches_done": module.batches_done,
         "rates": module.rates,
         "gradient_norms": torch.cat(module.updater.norms, 1),
         "tally": {"waiting": tally.waiting, "sums": tally.sums, "rows_seen": tally.rows_seen},

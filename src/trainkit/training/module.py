@@ -79,6 +79,7 @@ class TrainingModule(LightningModule):
     ) -> None:
         optimizer.step(closure=optimizer_closure)
         self.updater.after_step()
+        self.batches_done = self.train_feed.skipped + batch_idx + 1  # in this epoch
 
     def on_train_epoch_start(self) -> None:
         self.rates = self.updater.rates
@@ -90,7 +91,7 @@ class TrainingModule(LightningModule):
         """Close the epoch for each trial, before any callback looks at it."""
         train = self._over_processes(self.train_tally)
         epoch = self.current_epoch + 1
-        step = epoch * len(self.train_feed.sizes)
+        step = self.current_epoch * len(self.train_feed.sizes) + self.batches_done
         norms = torch.cat(self.updater.norms, 1).mean(1)
         rows = self.history.rows(epoch, step, self.rates, norms, train, self.val_tally.drain())
         for slot, (learner, row) in enumerate(zip(self.learners, rows, strict=True)):
