@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from trainkit.config.fields import Columns, Count, Location, Section, Seed, Share, Text
+from trainkit.config.fields import Columns, Count, Location, OneOrMany, Section, Seed, Share, Text
 
 Source = Literal[
     "table", "images", "sequence", "fit", "slope", "line", "iris", "house", "digits", "sine",
@@ -66,6 +66,8 @@ class DataConfig(Section):
     """Most categories of one column that become features. By default 256, fewer on large data."""
     match_case: bool = False
     """Keep labels apart that differ only in letter case, such as `Red` and `red`."""
+    blanks: Annotated[list[float], OneOrMany] = Field(default_factory=list)
+    """Numbers that stand for a missing value in any numeric column, such as `[-9999]`."""
     missing: Literal["impute", "error"] = "impute"
     """What a blank feature cell leads to."""
     scaling: Literal["standard", "none"] = "standard"

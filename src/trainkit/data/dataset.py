@@ -6,6 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from trainkit.data.outliers import Outliers
+
 
 class Stored(BaseModel):
     """Something fitted on training rows and kept in model.json."""
@@ -74,6 +76,7 @@ class Dataset:
     forecasts: dict[str, np.ndarray] = field(default_factory=dict)
     # Names for the validation rows that a person would recognise: image files, or times.
     val_names: list[str] | None = None
+    outliers: list[Outliers] = field(default_factory=list)  # for the diagnosis alone
 
     @property
     def input_shape(self) -> tuple[int, ...]:

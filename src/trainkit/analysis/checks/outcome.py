@@ -41,7 +41,11 @@ def no_signal(record: RunRecord, dataset: Dataset, remedy: str | None) -> Findin
         message += "A linear model does beat it, so there is something to learn."
         changes = {"model": "linear"}
     else:
-        message += "Nor is a linear model, so the inputs may hold nothing more to learn."
+        message += "Nor is a linear model" + (
+            ", but outliers mislead both."
+            if dataset.outliers
+            else ", so the inputs may hold nothing more to learn."
+        )
         wider = [4 * units for units in _hidden(record)]
         changes = applicable(record, {"model.hidden": wider}) or scaled_rate(record, 0.3)
     found = finding("no_signal", message, changes)

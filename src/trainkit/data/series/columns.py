@@ -1,6 +1,7 @@
 """Which of a table's columns make a series, and reading the one that holds its times."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,7 @@ class Columns:
     time: str | None = None
     date_format: str | None = None
     decimal: str | None = None
+    blanks: Sequence[float] = ()
 
 
 def choose_columns(table: Table, config: DataConfig) -> tuple[Columns, list[str]]:
@@ -37,7 +39,7 @@ def choose_columns(table: Table, config: DataConfig) -> tuple[Columns, list[str]
     time = (
         table.find(config.time, "data.time") if config.time else _guess_time(table, others, config)
     )
-    return Columns(values, time), [name for name in others if name != time]
+    return Columns(values, time, blanks=config.blanks), [name for name in others if name != time]
 
 
 def locate(table: Table, columns: Columns, config: DataConfig) -> tuple[list[str], str | None]:

@@ -32,6 +32,8 @@ class SeriesEncoder(Encoder):
     """Steps in each of the calendar's cycles, and in the one that the training rows show."""
     date_format: str | None = None
     decimal: Literal[".", ","] | None = None
+    blanks: list[float] = Field(default_factory=list)
+    """Numbers that stand for a missing value."""
 
     @model_validator(mode="after")
     def _one_entry_per_channel(self) -> Self:
@@ -45,7 +47,7 @@ class SeriesEncoder(Encoder):
 
     @property
     def columns(self) -> Columns:
-        return Columns(self.feature_names, self.time, self.date_format, self.decimal)
+        return Columns(self.feature_names, self.time, self.date_format, self.decimal, self.blanks)
 
     def model_arguments(self) -> dict[str, Any]:
         return {"seasons": self.seasons}

@@ -39,7 +39,14 @@ class History:
 def read_history(table: Table, columns: Columns, config: DataConfig) -> History:
     names, time = locate(table, columns, config)
     parsed = [
-        parse_numbers(table, name, config.decimal, usual_decimal=columns.decimal, booleans=n > 0)
+        parse_numbers(
+            table,
+            name,
+            config.decimal,
+            usual_decimal=columns.decimal,
+            booleans=n > 0,
+            blanks=columns.blanks,
+        )
         for n, name in enumerate(names)
     ]
     values = np.column_stack([numbers.values for numbers in parsed])

@@ -7,6 +7,7 @@ import numpy as np
 
 from trainkit.config.data import DataConfig
 from trainkit.data.dataset import Dataset, Target
+from trainkit.data.outliers import find_outliers
 from trainkit.data.series.columns import Columns, choose_columns
 from trainkit.data.series.encoder import MAX_STEPS, SeriesEncoder, filled
 from trainkit.data.series.history import History, read_history
@@ -25,7 +26,12 @@ def load(config: DataConfig) -> Dataset:
     notes = [*table.notes, *history.notes]
     if unused := [name for name in unused if name not in history.time_parts]:
         notes.append(f"Not used: {listed(unused)} (data.inputs=[…] adds their history).")
-    return _dataset(replace(history, notes=notes), config, look_back=True)
+    dataset = _dataset(replace(history, notes=notes), config, look_back=True)
+    found = (
+        find_outliers(name, values, lambda step: table.position(history.rows[step]))
+        for name, values in zip(columns.values, history.values.T, strict=True)
+    )
+    return replace(dataset, outliers=list(filter(None, found)))
 
 
 def sine(config: DataConfig) -> Dataset:
@@ -134,4 +140,5 @@ def _fit(
         seasons=sorted({*calendar, season} if season else calendar),
         date_format=history.columns.date_format,
         decimal=history.columns.decimal,
+        blanks=config.blanks,
     )

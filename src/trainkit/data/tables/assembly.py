@@ -53,9 +53,11 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
         digest = hashlib.sha256(f"{digest} {side} {table.digest}".encode()).hexdigest()
         if shared := _rows_in_common(held_out[side], train):
             notes.append(f"{shared:,} of the {side} rows are also training rows.")
-    val = held_out["validation"]
+    val, test = held_out["validation"], held_out["test"]
     assert val is not None
-    return Dataset(train, val, held_out["test"], target, encoder, digest, split.words, notes)
+    return Dataset(
+        train, val, test, target, encoder, digest, split.words, notes, outliers=parsed.outliers
+    )
 
 
 def _fit_encoder(
@@ -86,6 +88,7 @@ def _fit_encoder(
         target_column=parsed.target.target.name,
         has_header=parsed.has_header,
         missing=config.missing,
+        blanks=config.blanks,
     )
     return encoder, values, category_counts
 

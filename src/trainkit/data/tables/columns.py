@@ -93,7 +93,9 @@ def number_column(table: Table, name: str, config: DataConfig, booleans: bool = 
         f"Correct the cell, leave the column out with data.drop=[{shown}], or take it as text "
         f"with data.categories=[{shown}]."
     )
-    numbers = parse_numbers(table, name, config.decimal, booleans=booleans, advice=advice)
+    numbers = parse_numbers(
+        table, name, config.decimal, booleans=booleans, blanks=config.blanks, advice=advice
+    )
     return Column(name, "number", numbers.values, numbers.decimal)
 
 

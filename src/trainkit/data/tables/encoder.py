@@ -39,6 +39,8 @@ class TableEncoder(Encoder):
     target_column: str
     has_header: bool = True
     missing: Literal["impute", "error"] = "impute"
+    blanks: list[float] = Field(default_factory=list)
+    """Numbers that stand for a missing value."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -67,7 +69,8 @@ class TableEncoder(Encoder):
 
     def encode(self, table: Table, config: DataConfig | None = None) -> Encoded:
         """Encode a new table. `config` may name its decimal mark or date format."""
-        settings, names = config or _defaults(), self.match(table)
+        settings = (config or _defaults()).model_copy(update={"blanks": self.blanks})
+        names = self.match(table)
         values = each(
             lambda used: used.read(table, names[used.column], settings), self.inputs, len(table)
         )

@@ -56,7 +56,12 @@ class NumberInput(Input):
             return dates.seconds / SECONDS_PER_DAY
         is_flag = {self.low, self.high} <= {0, 1}
         return parse_numbers(
-            table, name, config.decimal, usual_decimal=self.convention, booleans=is_flag
+            table,
+            name,
+            config.decimal,
+            usual_decimal=self.convention,
+            booleans=is_flag,
+            blanks=config.blanks,
         ).values
 
     def write(self, values: np.ndarray, out: np.ndarray) -> None:

@@ -1,6 +1,7 @@
 """Cells as numbers, in the conventions that people write them in."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -32,13 +33,14 @@ def parse_numbers(
     *,
     usual_decimal: str | None = None,
     booleans: bool = False,
+    blanks: Sequence[float] = (),
     advice: str = "Correct the cell.",
 ) -> Numbers:
     """Parse a column, or raise an error that names its first malformed cell.
 
     The decimal mark is `decimal`, else what the column shows, else what the table shows, else
-    `usual_decimal`. With `booleans`, a column of flags may say yes and no for 1 and 0. `advice`
-    ends the error.
+    `usual_decimal`. With `booleans`, a column of flags may say yes and no for 1 and 0. `blanks`
+    are numbers that stand for a missing one. `advice` ends the error.
     """
     cells = table.column(name)
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
@@ -53,6 +55,8 @@ def parse_numbers(
         others = np.count_nonzero(~np.isnan(values))
         unlike = f", unlike {others:,} other cells" if others > 1 else ""
         raise table.error(malformed[0], name, f"is not a number{unlike}. {advice}")
+    if blanks:
+        values = np.where(np.isin(values, blanks), np.nan, values)
     if (too_large := np.abs(values) > LARGEST).any():
         problem = f"is infinite or beyond {LARGEST:g}. Correct the cell, or leave it blank."
         raise table.error(int(too_large.argmax()), name, problem)

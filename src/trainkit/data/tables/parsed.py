@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trainkit.config.data import DataConfig
+from trainkit.data.outliers import Outliers, find_outliers
 from trainkit.data.tables.columns import (
     Column,
     date_column,
@@ -35,6 +36,7 @@ class ParsedTable:
     groups: np.ndarray | None
     times: np.ndarray | None
     notes: list[str]
+    outliers: list[Outliers]
 
 
 def parse_table(table: Table, config: DataConfig) -> ParsedTable:
@@ -76,7 +78,15 @@ def parse_table(table: Table, config: DataConfig) -> ParsedTable:
         groups=groups,
         times=times,
         notes=notes,
+        outliers=_outliers(labelled, target, features),
     )
+
+
+def _outliers(table: Table, target: TargetColumn, features: list[Column]) -> list[Outliers]:
+    numbers = [] if target.target.is_class else [(target.target.name, target.values)]
+    numbers += [(column.name, column.numbers) for column in features if column.kind == "number"]
+    found = each(lambda named: find_outliers(*named, table.position), numbers, len(table))
+    return list(filter(None, found))
 
 
 def _parse_columns(table: Table, target: str, config: DataConfig, rows_read: int) -> list[Column]:

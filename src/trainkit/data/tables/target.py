@@ -40,7 +40,9 @@ class TargetColumn:
         if self.target.is_class and self.codes is None:
             values = read_known(table, name, labels, config.match_case)
         else:
-            values = parse_numbers(table, name, config.decimal, usual_decimal=self.decimal).values
+            values = parse_numbers(
+                table, name, config.decimal, usual_decimal=self.decimal, blanks=config.blanks
+            ).values
         if self.codes is not None:
             values = _places(values, self.codes)
         if labels and (unknown := values == len(labels)).any():
@@ -99,7 +101,7 @@ def _are_all_numbers(table: Table, name: str, config: DataConfig) -> bool:
 
 def _numeric(table: Table, name: str, config: DataConfig) -> TargetColumn:
     advice = "Correct the cell, or take the values as labels with data.objective=classification."
-    numbers = parse_numbers(table, name, config.decimal, advice=advice)
+    numbers = parse_numbers(table, name, config.decimal, blanks=config.blanks, advice=advice)
     values = numbers.values
     is_class, reason = config.objective == "classification", "as set"
     if config.objective == "auto":
