@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from trainkit.models.gru import GRU, GRULayer
+from trainkit.models.gru import GRU, GRULayer, as_steps
 
 _ACTIVATIONS = {nn.Tanh: "Tanh", nn.ReLU: "Relu"}  # the operator has no others of ours
 
@@ -42,9 +42,7 @@ class _Network(nn.Module):
         self.head = nn.Sequential(network.regularise, network.output)
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.ndim == 4:
-            x = x.transpose(1, 2).flatten(2)
-        return self.head(self.layers(x.transpose(0, 1))[-1])
+        return self.head(self.layers(as_steps(x).transpose(0, 1))[-1])
 
 
 def for_tracing(network: nn.Module) -> nn.Module:

@@ -6,6 +6,11 @@ from torch import Tensor, nn
 from trainkit.models.layers import ACTIVATIONS, initialise, normalisation
 
 
+def as_steps(x: Tensor) -> Tensor:
+    """Series as they are, and images as [rows, height, channels × width]."""
+    return x.transpose(1, 2).flatten(2) if x.ndim == 4 else x
+
+
 class GRULayer(nn.Module):
     """The arithmetic of `nn.GRU`, written from linear layers because `vmap` can stack those."""
 
@@ -60,7 +65,5 @@ class GRU(nn.Module):
         initialise(self, init)
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.ndim == 4:
-            x = x.transpose(1, 2).flatten(2)  # [rows, height, channels × width]
-        states = self.layers(x.permute(1, 2, 0).contiguous().unbind())
+        states = self.layers(as_steps(x).permute(1, 2, 0).contiguous().unbind())
         return self.output(self.regularise(states[-1].T))
