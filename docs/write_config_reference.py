@@ -29,9 +29,10 @@ shipped tasks; the rest for `preset=best` |
 | `hydra/launcher` | [Where stacks train](sweeps.md#more-than-one-machine) |
 
 Paths and column names are taken as typed: `data.path='data (1).csv'`, `data.target='price[eur]'`.
-Under `-m` a comma separates values, unless it is inside inner quotes: `"data.target='a,b'"`. In a
-path, only `${oc.env:…}` and `${now:…}` are interpolated. What comes from the environment stays
-unresolved in every record, so it must be set again to resume or reproduce.
+Under `-m` a comma separates values, unless it is inside inner quotes, as in
+`"data.target='a,b'"`, or in a path that exists. In a path, only `${oc.env:…}` and `${now:…}` are
+interpolated. What comes from the environment stays unresolved in every record, so it must be set
+again to resume or reproduce.
 
 The defaults below hold where no group sets another; *group* means that one always does. The
 shipped tasks run all their epochs, with early stopping off."""
