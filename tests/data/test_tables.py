@@ -315,3 +315,31 @@ def test_a_time_that_counts_the_rows_is_a_feature_and_no_id(load):
     frame = sales().rename({"id": "t"})
     assert "t" not in load(frame).encoder.feature_names
     assert "t" in load(frame, time="t").encoder.feature_names
+
+
+def with_unit(frame, unit, mark="."):
+    return frame.with_columns(pl.col("area").cast(pl.String).str.replace(r"\.", mark) + unit)
+
+
+@pytest.mark.parametrize("unit", [" m²", "kg", " A", " sq. ft (net)", '"', "°C "])
+@pytest.mark.parametrize("mark", ".,")
+def test_numbers_that_end_in_one_unit_are_numbers(load, unit, mark):
+    data = load(with_unit(sales(), unit, mark).write_csv(null_value="NA"))
+    assert_same_rows(data, load(CLEAN))
+    assert f"area (in {unit.strip()})" in " ".join(data.notes)
+
+
+def test_new_rows_may_leave_the_unit_out_but_not_change_it(load):
+    encoder = TableEncoder.model_validate(load(with_unit(sales(), " g")).encoder.model_dump())
+    plain = encoder.encode(encoder.read(sales(seed=1))).x
+    assert np.array_equal(encoder.encode(encoder.read(with_unit(sales(seed=1), "g"))).x, plain)
+    with pytest.raises(UserError, match=r'row 1, column "area": ".* kg" is not a number'):
+        encoder.encode(encoder.read(with_unit(sales(seed=1), " kg")))
+
+
+def test_a_few_amounts_or_several_units_stay_categories(load):
+    terms = sales().with_columns(area=pl.Series(["36 months", "60 months"] * 30))
+    assert "area=36 months" in load(terms).encoder.feature_names
+    assert "area" in load(terms, numbers=["area"]).encoder.feature_names
+    mixed = pl.Series([f"{n % 12} {'kg' if n % 2 else 'lb'}" for n in range(60)])
+    assert "area=1 kg" in load(sales().with_columns(area=mixed)).encoder.feature_names

@@ -11,11 +11,12 @@ from trainkit.config.data import DataConfig
 from trainkit.data.tables.date_numbers import format_of_numbers
 from trainkit.data.tables.dates import looks_like_dates, parse_dates
 from trainkit.data.tables.labels import TRUTHS, Labels, as_text, is_plain, parse_labels
-from trainkit.data.tables.numbers import NO_NUMBER, is_number, parse_numbers
+from trainkit.data.tables.numbers import NO_NUMBER, is_number, parse_numbers, shared_unit
 from trainkit.data.tables.table import Table, sample_of, shortened, spread
 
 SECONDS_PER_DAY = 86_400
 
+_FEW_AMOUNTS = 10  # as few as these, such as "36 months" and "60 months", serve as categories
 _PADDED = re.compile(r"0\d\d+")
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])id|^(index|idx|row|no\.?|nr\.?|#|unnamed: \d+))$|[a-z](Id|ID)$"
@@ -29,6 +30,7 @@ class Column:
     values: np.ndarray | Labels | None = None  # numbers, or dates in days, are NaN where blank
     convention: str | None = None  # the decimal mark, or the date format
     reason: str = ""  # why it is left out, or is not the kind that it might seem
+    unit: str | None = None  # that follows each number
 
     @property
     def blank(self) -> np.ndarray:
@@ -65,6 +67,9 @@ def guess_column(table: Table, name: str, config: DataConfig, rows_read: int) ->
         return _as_identifier(table, column, rows_read) or column
     if looks_like_dates(cells, config.date_format):
         return date_column(table, name, config)
+    sample = sample_of(as_text(table, name))
+    if len(sample) > _FEW_AMOUNTS and shared_unit(sample):
+        return number_column(table, name, config)
     return _text_column(table, name)
 
 
@@ -93,10 +98,18 @@ def number_column(table: Table, name: str, config: DataConfig, booleans: bool = 
         f"Correct the cell, leave the column out with data.drop=[{shown}], or take it as text "
         f"with data.categories=[{shown}]."
     )
+    cells = table.column(name)
+    unit = shared_unit(sample_of(cells)) if cells.dtype == pl.String else None
     numbers = parse_numbers(
-        table, name, config.decimal, booleans=booleans, blanks=config.blanks, advice=advice
+        table,
+        name,
+        config.decimal,
+        booleans=booleans,
+        blanks=config.blanks,
+        unit=unit,
+        advice=advice,
     )
-    return Column(name, "number", numbers.values, numbers.decimal)
+    return Column(name, "number", numbers.values, numbers.decimal, unit=unit)
 
 
 def date_column(table: Table, name: str, config: DataConfig) -> Column:

@@ -86,6 +86,7 @@ def _fit_numbers(column: Column, rows: np.ndarray, config: DataConfig) -> Number
         high=ordered[-1],
         marks_blanks=marks_blanks,
         convention=column.convention,
+        unit=column.unit,
         cycles=_cycles(ordered) if has_cycles else [],
     )
 

@@ -43,6 +43,8 @@ class NumberInput(Input):
     high: float
     convention: str | None = None
     """The training file's decimal mark or date format, for cells that leave it open."""
+    unit: str | None = None
+    """What followed the training file's numbers, such as "kg". A cell with another is refused."""
     cycles: list[Cycle] = Field(default_factory=list)
 
     @property
@@ -62,6 +64,7 @@ class NumberInput(Input):
             usual_decimal=self.convention,
             booleans=is_flag,
             blanks=config.blanks,
+            unit=self.unit,
         ).values
 
     def write(self, values: np.ndarray, out: np.ndarray) -> None:

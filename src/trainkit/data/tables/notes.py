@@ -45,7 +45,7 @@ def column_notes(
                 heading = "Kept the commonest categories (data.max_categories)"
                 lines[heading].append(f"{used.column} ({kept} of {found:,})")
             continue
-        lines[_HEADINGS[used.kind]].append(used.column)
+        lines[_HEADINGS[used.kind]].append(used.column + f" (in {used.unit})" * bool(used.unit))
         if used.convention == ",":
             lines["With a decimal comma (data.decimal)"].append(used.column)
         elif used.convention and used.kind == "date":

@@ -1,7 +1,7 @@
 """Cells as numbers, in the conventions that people write them in."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -18,6 +18,7 @@ LARGEST = 1e100  # so that squares and their sums stay finite
 
 _CURRENCY = "[$€£¥₹]"
 _AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is about one, or about a thousand
+_WITH_A_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s*([^\d\s.,]\D*)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +35,14 @@ def parse_numbers(
     usual_decimal: str | None = None,
     booleans: bool = False,
     blanks: Sequence[float] = (),
+    unit: str | None = None,
     advice: str = "Correct the cell.",
 ) -> Numbers:
     """Parse a column, or raise an error that names its first malformed cell.
 
     The decimal mark is `decimal`, else what the column shows, else what the table shows, else
     `usual_decimal`. With `booleans`, a column of flags may say yes and no for 1 and 0. `blanks`
-    are numbers that stand for a missing one. `advice` ends the error.
+    are numbers that stand for a missing one, and `unit` may follow each. `advice` ends the error.
     """
     cells = table.column(name)
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
@@ -49,6 +51,8 @@ def parse_numbers(
         values, malformed = cells.cast(pl.Float64).to_numpy(), np.empty(0, dtype=int)
     else:
         cells = as_text(table, name)
+        if unit:
+            cells = cells.str.replace(rf"(\d)\s*{pl.escape_regex(unit)}\s*$", "${1}")
         decimal = decimal or _decimal_of(table, name, cells, usual_decimal)
         values, malformed = _parse_text(cells, decimal or ".", booleans)
     if len(malformed):
@@ -66,6 +70,18 @@ def parse_numbers(
 def is_number(cell: str) -> bool:
     """Whether a trimmed cell is a number in either convention."""
     return bool(_any_number().fullmatch(cell))
+
+
+def shared_unit(cells: Iterable[str]) -> str | None:
+    """The "kg" of trimmed cells that are all blank or like "40 kg"."""
+    unit = None
+    for cell in cells:
+        if cell.lower() not in NO_NUMBER:
+            amount = _WITH_A_UNIT.fullmatch(cell)
+            if not amount or is_number(cell) or unit not in (None, amount[1]):
+                return None
+            unit = amount[1]
+    return unit
 
 
 @cache

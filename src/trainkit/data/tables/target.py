@@ -1,6 +1,5 @@
 """The column to predict: classes or a quantity."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from trainkit.data.dataset import Target
 from trainkit.data.tables.columns import is_numeric
 from trainkit.data.tables.dates import looks_like_dates
 from trainkit.data.tables.labels import as_text, look_up, parse_labels, read_known, tally
-from trainkit.data.tables.numbers import parse_numbers
+from trainkit.data.tables.numbers import parse_numbers, shared_unit
 from trainkit.data.tables.table import Table, listed, quoted
 from trainkit.errors import UserError
 
@@ -160,7 +159,7 @@ def _text(table: Table, name: str, config: DataConfig) -> TargetColumn:
             f"({listed(counts, 3)}). Check data.target, write quantities as plain numbers, or "
             "set data.objective=classification."
         )
-    if is_guessed and len(counts) > MAX_CLASS_CODES and _share_a_unit(list(counts)):
+    if is_guessed and len(counts) > MAX_CLASS_CODES and shared_unit(counts):
         raise UserError(
             f"{table.source}: the target {quoted(name)} holds numbers with a unit "
             f"({listed(counts, 3)}). Remove the unit, or set data.objective=classification."
@@ -168,11 +167,6 @@ def _text(table: Table, name: str, config: DataConfig) -> TargetColumn:
     target = Target(name=name, objective="classification", labels=list(counts))
     values = look_up(labels, target.labels, config.match_case)
     return TargetColumn(target, values, "text" if is_guessed else "as set")
-
-
-def _share_a_unit(labels: list[str]) -> bool:
-    amounts = [re.fullmatch(r"-?\d[\d.,]* ?(\D+)", label) for label in labels]
-    return all(amounts) and len({amount[1] for amount in amounts if amount}) == 1
 
 
 def _check_count(table: Table, name: str, classes: int) -> None:
