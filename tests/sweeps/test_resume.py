@@ -136,6 +136,16 @@ def test_stopped_by_a_signal(number, arguments, whole_group, cli, spawn):
     assert_resumes(cli, "stopped", figures("unbroken"))
 
 
+@pytest.mark.parametrize("moment", ["recording.recorder.write_hydra_files", "runner.restore"])
+def test_stopped_before_the_first_update(moment, cli, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(f"trainkit.{moment}", lambda *_: signal.raise_signal(signal.SIGTERM))
+        assert cli("run", "trainer.max_epochs=3", "out=early").status == 143
+    assert read_run(Path("early")).status == "interrupted"
+    cli("run", "trainer.max_epochs=3", "out=unbroken")
+    assert_resumes(cli, "early", figures("unbroken"))
+
+
 def test_a_full_disk(cli, run_py):
     """A limit on file size fails writes as a full disk does, part of the way through."""
     import resource

@@ -17,7 +17,7 @@ from trainkit.recording.opening import opening_records
 from trainkit.records.details import graph_events, text_events
 from trainkit.records.events import EventFile
 from trainkit.records.folders import write_hydra_files
-from trainkit.records.run import RunRecord, write_run
+from trainkit.records.run import RUN_FILE, RunRecord, write_run
 from trainkit.training.learner import Learner
 
 
@@ -85,9 +85,10 @@ class Recorder:
     def interrupt(self) -> None:
         with suppress(OSError):  # on a full disk the records stay as they are, and still open
             for trial in self.job.unsettled():
-                if (record := self.records.get(trial.name)) and trial.name in self.events:
+                folder = self.job.folder / trial.name
+                if (record := self.records.get(trial.name)) and (folder / RUN_FILE).exists():
                     record.status = "interrupted"
-                    write_run(self.job.folder / trial.name, record)
+                    write_run(folder, record)
 
     def _close(self, name: str, record: RunRecord) -> None:
         if events := self.events.get(name):
