@@ -55,7 +55,7 @@ def guess_column(table: Table, name: str, config: DataConfig, rows_read: int) ->
     if cells.dtype == pl.Boolean:
         return Column(name, "boolean", parse_numbers(table, name).values)
     if cells.dtype in (pl.Categorical, pl.Enum):
-        return _text_column(table, name)
+        return _text_column(table, name, config)
     if format_of_numbers(name, cells):
         return date_column(table, name, config)
     if config.date_format and cells.dtype == pl.String and is_numeric(cells):
@@ -67,10 +67,7 @@ def guess_column(table: Table, name: str, config: DataConfig, rows_read: int) ->
         return _as_identifier(table, column, rows_read) or column
     if looks_like_dates(cells, config.date_format):
         return date_column(table, name, config)
-    sample = sample_of(as_text(table, name))
-    if len(sample) > _FEW_AMOUNTS and shared_unit(sample):
-        return number_column(table, name, config)
-    return _text_column(table, name)
+    return _text_column(table, name, config)
 
 
 def is_numeric(cells: pl.Series) -> bool:
@@ -117,9 +114,12 @@ def date_column(table: Table, name: str, config: DataConfig) -> Column:
     return Column(name, "date", dates.seconds / SECONDS_PER_DAY, dates.format)
 
 
-def _text_column(table: Table, name: str) -> Column:
+def _text_column(table: Table, name: str, config: DataConfig) -> Column:
     cells = as_text(table, name)
     sample = sample_of(cells)
+    is_text = table.column(name).dtype == pl.String  # a frame's own categories stay categories
+    if is_text and len(sample) > _FEW_AMOUNTS and shared_unit(sample):
+        return number_column(table, name, config)
     if 2 * len(sample) > sample.total():  # the sample spares most columns the full count
         filled = cells.drop_nulls()
         distinct = filled.n_unique()
