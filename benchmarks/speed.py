@@ -141,7 +141,7 @@ def search(data):
         return
     import numpy as np
 
-    from trainkit.records.replay import recorded_dataset
+    from trainkit.runs.replay import recorded_dataset
 
     table = (
         f"task=table data.path={shlex.quote(str(data / 'tables/titanic.csv'))} data.target=Survived"

@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from trainkit.config.data import DataConfig
-from trainkit.data.tables import loading
+from trainkit.inputs.settings import DataConfig
+from trainkit.inputs.table import loading
 
 
 def write_table(path: Path, rows: int, columns: int, categories: int) -> None:

@@ -8,6 +8,7 @@ defaults:
   - schedule: constant
   - loss: standard
   - callbacks: null
+  - metrics: null
   - task: iris
   - preset: null
   - experiment: null

@@ -5,7 +5,8 @@ import inspect
 import itertools
 import json
 
-from trainkit.config import data, lightning_names, parts, schema
+from trainkit.config import components, lightning_names, schema
+from trainkit.inputs import settings
 
 OPENING = """\
 # Config reference
@@ -25,7 +26,7 @@ shipped tasks; the rest for `preset=best` |
 | `schedule` | `constant`, `cosine` (by epoch), `warmup_cosine` (by batch) |
 | `preset` | `best` |
 | `experiment` | The files in `experiments/` |
-| `loss`, `callbacks` | [Your own](extending.md) |
+| `loss`, `metrics`, `callbacks` | [Your own](extending.md) |
 | `hydra/launcher` | [Where stacks train](sweeps.md#more-than-one-machine) |
 
 Paths and column names are taken as typed: `data.path='data (1).csv'`, `data.target='price[eur]'`.
@@ -39,15 +40,15 @@ shipped tasks run all their epochs, with early stopping off."""
 
 SECTIONS = [
     ("The run", "", schema.Config),
-    ("Data", "data.", data.DataConfig),
-    ("MLP, CNN and GRU", "model.", parts.NetworkConfig),
-    ("Line", "model.", parts.LineConfig),
-    ("Any optimiser", "optim.", parts.OptimConfig),
-    ("SGD", "optim.", parts.SGDConfig),
-    ("Adam and AdamW", "optim.", parts.AdamConfig),
-    ("Any schedule", "schedule.", parts.ScheduleConfig),
-    ("Cosine", "schedule.", parts.CosineConfig),
-    ("Loss", "loss.", parts.LossConfig),
+    ("Data", "data.", settings.DataConfig),
+    ("MLP, CNN and GRU", "model.", components.NetworkConfig),
+    ("Line", "model.", components.LineConfig),
+    ("Any optimiser", "optim.", components.OptimConfig),
+    ("SGD", "optim.", components.SGDConfig),
+    ("Adam and AdamW", "optim.", components.AdamConfig),
+    ("Any schedule", "schedule.", components.ScheduleConfig),
+    ("Cosine", "schedule.", components.CosineConfig),
+    ("Loss", "loss.", components.LossConfig),
     ("Trainer", "trainer.", schema.TrainerConfig),
     ("Early stopping", "early_stopping.", schema.EarlyStoppingConfig),
     ("Sweeps", "sweep.", schema.SweepConfig),
@@ -56,7 +57,9 @@ SECTIONS = [
 
 def rows(prefix, section):
     """A row for each field that has a docstring."""
-    for field, below in itertools.pairwise(ast.parse(inspect.getsource(section)).body[0].body):
+    parts = reversed(section.__bases__) if section is settings.DataConfig else [section]
+    lines = [line for part in parts for line in ast.parse(inspect.getsource(part)).body[0].body]
+    for field, below in itertools.pairwise(lines):
         if isinstance(field, ast.AnnAssign) and isinstance(below, ast.Expr):
             info = section.model_fields[field.target.id]
             default = info.get_default(call_default_factory=True)

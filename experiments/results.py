@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import trainkit
-from trainkit.analysis.statistics import mean_interval
-from trainkit.records.replay import recorded_dataset
+from trainkit.common.statistics import mean_interval
+from trainkit.runs.replay import recorded_dataset
 
 HERE = Path(__file__).parent
 RESULTS = HERE / "results"

@@ -31,7 +31,7 @@ def follow(page, cli, capsys, adapt=lambda words: words):
         else:
             results = [cli(*adapt(shlex.split(line)[1:])) for line in content.splitlines()]
             assert [result.status for result in results] == [0] * len(results), results
-            printed = "".join(result.out for result in results)
+            printed += "".join(result.out for result in results)
     return printed
 
 
@@ -49,7 +49,9 @@ def test_the_tutorial(cli, capsys, monkeypatch, tmp_path):
 
 
 def test_the_example_of_a_module_of_ones_own(cli, capsys):
-    assert "4 trials, in 1 stack" in follow("docs/extending.md", cli, capsys)
+    printed = follow("docs/extending.md", cli, capsys)
+    assert "4 trials, in 1 stack" in printed
+    assert "best validation mcc" in printed
 
 
 def test_the_python_example_for_sweeps(cli, capsys):

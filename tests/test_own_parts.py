@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import trainkit
-from trainkit.records.run import read_run
+from trainkit.runs.record import read_run
 
 PARTS = """
 import pytorch_lightning as pl

@@ -1,5 +1,6 @@
 # @package _global_
-# What preset=best is for larger images. It fills in each `auto` from their number.
+# What preset=best is for larger images.
+# trainkit/inputs/images/preset.py fills in each `auto`.
 defaults:
   - override /model: head
   - override /optim: adamw

@@ -1,5 +1,5 @@
 # @package _global_
-# What preset=best means for a table. trainkit/presets/tables.py fills in each `auto`.
+# What preset=best means for a table. trainkit/inputs/table/preset.py fills in each `auto`.
 defaults:
   - override /model: ensemble
   - override /optim: adamw

@@ -1,5 +1,6 @@
 # @package _global_
-# What preset=best is for images of up to 32×32. It fills in each `auto` from their number.
+# What preset=best is for images of up to 32×32.
+# trainkit/inputs/images/preset.py fills in each `auto`.
 defaults:
   - override /model: deep_cnn
   - override /optim: adamw

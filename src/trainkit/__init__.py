@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from trainkit.errors import UserError
+from trainkit.common.errors import UserError
 
 if TYPE_CHECKING:
     from trainkit.api import sweep, train

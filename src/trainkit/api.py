@@ -9,19 +9,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from trainkit.analysis.comparison import Comparison, compare
-from trainkit.analysis.trials import find_runs, read_summaries
+from trainkit.common.errors import UserError
+from trainkit.common.process import Stopped
+from trainkit.common.terminal import silenced
 from trainkit.config.composer import Composer
-from trainkit.config.overrides import Override, literal, parse, spell
+from trainkit.config.overrides import Override, last_of_each, literal, parse, spell
 from trainkit.config.schema import MAX_TRIALS
 from trainkit.config.trial import Origin
-from trainkit.data.frames import keep_frame
-from trainkit.display.terminal import silenced
-from trainkit.errors import UserError
-from trainkit.process import Stopped
-from trainkit.records.run import RunRecord, read_run
-from trainkit.sweeps.execute import start
-from trainkit.sweeps.expand import make_plan
+from trainkit.evaluation.ranking.comparison import compare
+from trainkit.inputs.table.saving import keep_frame
+from trainkit.launch.execute import start
+from trainkit.launch.expand import make_plan
+from trainkit.runs.ranking import Comparison
+from trainkit.runs.record import RunRecord, read_run
+from trainkit.runs.summaries import find_runs, read_summaries
 
 
 @dataclass(frozen=True)
@@ -178,7 +179,7 @@ def _data_overrides(data: Any, composer: Composer, others: list[Override]) -> li
 
 def _spelled(overrides: list[Override], texts: Sequence[str]) -> Iterable[str]:
     typed = {text.lstrip("+~").partition("=")[0]: text for text in texts}
-    for override in {override.key: override for override in overrides}.values():
+    for override in last_of_each(overrides):
         if override.deletes or override.interval or (override.swept and override.key in typed):
             yield typed[override.key]
         else:

@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 import trainkit
-from trainkit.records.run import read_run
+from trainkit.runs.record import read_run
 
 SHORT = "trainer.max_epochs=2"
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from trainkit.common.errors import UserError
 from trainkit.config.composer import Composer
 from trainkit.config.overrides import literal, parse, spell
 from trainkit.config.trial import Origin
 from trainkit.config.validation import settle
-from trainkit.errors import UserError
-from trainkit.sweeps.expand import make_plan
+from trainkit.launch.expand import make_plan
 
 COMPOSER = Composer()
 ORIGIN = Origin(command="", working_folder=".")

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import trainkit
-from trainkit.records.replay import recorded_dataset
+from trainkit.runs.replay import recorded_dataset
 
 # The data, the target and the overrides of each run.
 RECIPES = {

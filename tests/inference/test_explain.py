@@ -7,15 +7,16 @@ import pytest
 import torch
 
 import trainkit
-from trainkit.data.dataset import Rows, Target
 from trainkit.inference.arithmetic import work_through
 from trainkit.inference.explanation import explain
 from trainkit.inference.importance import permutation_importance
+from trainkit.inputs.split import ArraySplit
 from trainkit.models.cnn import CNN
 from trainkit.models.ensemble import Ensemble
 from trainkit.models.gru import GRU
 from trainkit.models.mlp import MLP
 from trainkit.models.own import adapted
+from trainkit.targets.quantities import Quantities
 
 
 def row_of(*shape):
@@ -63,7 +64,7 @@ def test_a_recurrent_unit_sums_to_the_state_of_torchs_gru(shape):
 
 def test_a_unit_of_an_ensemble_has_the_weights_that_move_its_sum():
     rows, network = row_of(50, 3), Ensemble((3,), 1, hidden=[4])
-    network.see_training_rows(rows, rows[:, :1])
+    network.see_training_rows(rows, rows[:, :1], Quantities(name="y"))
     first, second = (work_through(network, row, 2, str) for row in rows[:2])
     assert len(first.names) == len(first.inputs)
     # The bias is what the terms leave of the true sum, so wrong weights would make it vary.
@@ -74,11 +75,9 @@ def test_a_unit_of_an_ensemble_has_the_weights_that_move_its_sum():
 def test_of_very_many_inputs_those_that_matter_are_the_ones_shuffled():
     x, network = row_of(300, 1000), torch.nn.Linear(1000, 1)
     network.weight.data[0, [17, 640, 999]] = torch.tensor([3.0, -2.0, 1.0])
-    rows = Rows(x, network(torch.tensor(x)).detach().numpy(), np.arange(300))
+    rows = ArraySplit(x, network(torch.tensor(x)).detach().numpy(), np.arange(300))
     groups = {str(column): (column,) for column in range(1000)}
-    importance = permutation_importance(
-        network, rows, Target(name="y", objective="regression"), groups
-    )
+    importance = permutation_importance(network, rows, Quantities(name="y"), groups)
     assert [name for name, *_ in importance.rises[:3]] == ["17", "640", "999"]
     assert importance.unshuffled == 800
 
@@ -86,8 +85,11 @@ def test_of_very_many_inputs_those_that_matter_are_the_ones_shuffled():
 def test_very_many_inputs_without_a_gradient_are_still_shuffled():
     x = (row_of(20, 201) > 0).astype(np.float32)
     network = adapted(torch.nn.EmbeddingBag(2, 1), [201])
-    rows, groups = Rows(x, np.zeros((20, 1)), np.arange(20)), {str(n): (n,) for n in range(201)}
-    target = Target(name="y", objective="regression")
+    rows, groups = (
+        ArraySplit(x, np.zeros((20, 1)), np.arange(20)),
+        {str(n): (n,) for n in range(201)},
+    )
+    target = Quantities(name="y")
     assert len(permutation_importance(network, rows, target, groups).rises) == 200
 
 

@@ -10,7 +10,7 @@ import pytest
 import trainkit
 from trainkit.inference.onnx_export import to_onnx
 from trainkit.models.gru import GRU
-from trainkit.network import outputs_of
+from trainkit.models.network import outputs_of
 
 
 @pytest.mark.parametrize("name", ["classes", "line", "images", "series"])

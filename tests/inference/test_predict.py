@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import trainkit
-from trainkit.errors import UserError
+from trainkit.common.errors import UserError
+from trainkit.common.text import spreadsheet_safe
 from trainkit.inference.csv_output import write_csv
-from trainkit.text import spreadsheet_safe
 
 
 def predict(run, data=None, **options):

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import trainkit
-from trainkit.errors import UserError
-from trainkit.records import export
+from trainkit.common.errors import UserError
+from trainkit.runs import export
 
 OWN_MODULE = """
 import torch
@@ -79,7 +79,7 @@ def test_the_users_own_model_and_dataset_work_once_trusted(cli, tmp_path, monkey
         (lambda f: f["architecture"].update(hidden=[1] * 10**5), "at most 2000 values"),
         (lambda f: f["weights"].pop("0.bias"), r"0\.bias.*the file has none"),
         (lambda f: f["weights"].update({"0.bias": [None]}), "finite numbers"),
-        (lambda f: f["preprocessing"]["target"].update(scale=0), "does not fit"),
+        (lambda f: f["preprocessing"]["target"].update(scale=0), "scale: Input should be greater"),
         (lambda f: f.update(input_shape=[10**12]), "does not fit"),
         (lambda f: f.update(weights_file="model.safetensors"), r"model\.safetensors"),
         (lambda f: f.update(format="trainkit-model-v2"), "format"),

@@ -11,10 +11,10 @@ import transformers
 from PIL import Image, ImageOps
 
 import trainkit
-from trainkit.config.data import DataConfig
-from trainkit.data import sources
-from trainkit.data.transfer import backbone
-from trainkit.errors import UserError
+from trainkit.common.errors import UserError
+from trainkit.inputs import loading
+from trainkit.inputs.images.transfer import backbone
+from trainkit.inputs.settings import DataConfig
 
 SIDE = 16
 MEAN, SPREAD = 0.4, 0.3
@@ -78,7 +78,7 @@ def train(*overrides):
 
 
 def dataset(**settings):
-    return sources.load(DataConfig(source="images", path="photos", **settings))
+    return loading.load(DataConfig(source="images", path="photos", **settings))
 
 
 def probabilities(run):
@@ -187,7 +187,7 @@ def test_augmentation_adds_repeatable_views_of_training_images_only(name):
     shutil.rmtree("cache", ignore_errors=True)
     shutil.copytree("photos", "copy")
     config = DataConfig(source="images", path="copy", backbone=name, test=0.2, augment=2)
-    np.testing.assert_array_equal(sources.load(config).train.x, augmented.train.x)
+    np.testing.assert_array_equal(loading.load(config).train.x, augmented.train.x)
 
 
 def test_other_weights_are_never_taken_for_the_backbones():
@@ -252,12 +252,12 @@ def test_the_recipe_follows_the_images_size(side, recipe):
     from trainkit.config.composer import Composer
     from trainkit.config.overrides import literal
     from trainkit.config.validation import settle
-    from trainkit.presets import choose_recipe
+    from trainkit.inputs.kinds import choose_recipe
 
     save_photos("sized", side, each=2)
     composed = Composer().compose([literal("task", "images"), literal("data.path", "sized")])
     del composed["hydra"]
-    assert choose_recipe(settle(composed)[0]).option == recipe
+    assert choose_recipe(settle(composed)[0].data).option == recipe
 
 
 def test_the_deep_cnn_passes_a_linear_model_on_digits_in_three_epochs():

@@ -2,8 +2,8 @@
 
 import pytest
 
-from trainkit.records.run import read_run, write_run
-from trainkit.report.page import write_report
+from trainkit.report.html.page import write_report
+from trainkit.runs.record import read_run, write_run
 
 
 @pytest.fixture

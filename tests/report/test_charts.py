@@ -9,20 +9,20 @@ import pytest
 import safetensors.numpy
 from PIL import Image
 
-from trainkit.analysis.comparison import compare
-from trainkit.analysis.trials import find_runs, read_summaries
-from trainkit.data.images.source import shipped_digits
-from trainkit.records.run import read_run
-from trainkit.report.bands import spread
-from trainkit.report.curves import training_curves
-from trainkit.report.influence import explained, influence_chart, setting_charts
-from trainkit.report.surface import LineFit
-from trainkit.report.weights import first_layer
+from trainkit.evaluation.ranking.comparison import compare
+from trainkit.inputs.images.loading import shipped_digits
+from trainkit.report.html.bands import spread
+from trainkit.report.html.curves import training_curves
+from trainkit.report.html.influence import explained, influence_chart, setting_charts
+from trainkit.report.html.surface import LineFit
+from trainkit.report.html.weights import first_layer
+from trainkit.runs.record import read_run
+from trainkit.runs.summaries import find_runs, read_summaries
 
 
 def test_curves_mark_the_best_epoch_and_the_baseline(trained):
     record = read_run(trained("iris"))
-    loss, accuracy, *_ = training_curves(record, "accuracy")
+    loss, accuracy, *_ = training_curves(record)
     val_losses = [row["val_loss"] for row in record.history]
     assert loss.data[1]["y"] == val_losses
     assert loss.layout["shapes"][0]["x0"] == 1 + np.argmin(val_losses)

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from trainkit.report.page import write_report
+from trainkit.report.html.page import write_report
 
 
 def edit(file, **fields):

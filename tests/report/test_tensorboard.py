@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from trainkit.analysis.trials import find_runs
-from trainkit.records.run import read_run
+from trainkit.runs.record import read_run
+from trainkit.runs.summaries import find_runs
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 import trainkit
-from trainkit.records.replay import recorded_dataset
+from trainkit.runs.replay import recorded_dataset
 from trainkit.training.feed import shuffled
 
 EPOCHS, SEED, CLIP = 6, 3, 0.3

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import trainkit
-from trainkit.errors import UserError, did_you_mean
+from trainkit.common.errors import UserError, did_you_mean
 
 _SHORTHANDS = {
     "fit": "Fit a line to a file of x and y",
@@ -130,8 +130,8 @@ def _shorthand(args: argparse.Namespace, rest: list[str], command: str) -> int:
 
 
 def _samples(args: argparse.Namespace) -> None:
-    from trainkit.data.samples import write_samples
-    from trainkit.display.terminal import say
+    from trainkit.common.terminal import say
+    from trainkit.inputs.samples import write_samples
 
     for path in write_samples(args.folder):
         say(str(path))
@@ -157,9 +157,9 @@ def _export(args: argparse.Namespace) -> None:
 
 
 def _compare(args: argparse.Namespace) -> None:
-    from trainkit.analysis.comparison import compare
-    from trainkit.analysis.trials import find_runs, read_summaries
-    from trainkit.display.ranking import show_ranking
+    from trainkit.evaluation.ranking.comparison import compare
+    from trainkit.report.terminal.ranking import show_ranking
+    from trainkit.runs.summaries import find_runs, read_summaries
 
     comparison = compare(read_summaries(find_runs(args.folders)))
     if args.json:
@@ -169,19 +169,19 @@ def _compare(args: argparse.Namespace) -> None:
 
 
 def _report(args: argparse.Namespace) -> None:
-    from trainkit.display.terminal import say
-    from trainkit.report.page import write_report
+    from trainkit.common.terminal import say
+    from trainkit.report.html.page import write_report
 
     say(str(write_report(args.folder, args.output)))
 
 
 def _resume(args: argparse.Namespace) -> int:
-    from trainkit.sweeps.resume import resume
+    from trainkit.launch.resume import resume
 
     return resume(args.folder, args.here).exit_status
 
 
 def _reproduce(args: argparse.Namespace) -> int:
-    from trainkit.sweeps.reproduce import reproduce
+    from trainkit.launch.reproduce import reproduce
 
     return 0 if reproduce(args.folder) else 1

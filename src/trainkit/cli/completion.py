@@ -1,15 +1,16 @@
-"""Hydra's shell completion, taught about subcommands and flags."""
+"""Shell completion. Hydra writes the shell's script, and its queries are answered here."""
 
 import io
 import itertools
 import os
-from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
+from trainkit.common.errors import UserError
 from trainkit.config.composer import GROUPS, Composer
-from trainkit.errors import UserError
+from trainkit.config.nested import flatten
+from trainkit.config.overrides import Override
 
 
 def complete(request: list[str], commands: Sequence[str] = (), training: Sequence[str] = ()) -> int:
@@ -30,8 +31,8 @@ def complete(request: list[str], commands: Sequence[str] = (), training: Sequenc
     if has_command and len(before) < 2:
         print(*(name for name in commands if name.startswith(word)))
     elif not has_command or (before[1] in training and _takes_an_override(before)):
-        with suppress(Exception):  # a half-typed line is no reason to spoil the prompt
-            _offer_overrides(request, before, word)
+        with suppress(UserError):  # a half-typed line may name no config yet
+            print(*_overrides(before, word))
     return 0
 
 
@@ -41,16 +42,17 @@ def _takes_an_override(before: list[str]) -> bool:
     return not wants_its_file and before[-1] not in ("--output", "--target", "--config-dir", "-cd")
 
 
-def _offer_overrides(request: list[str], before: list[str], word: str) -> None:
-    folders = [b for a, b in itertools.pairwise(before) if a in ("--config-dir", "-cd")]
+def _overrides(before: list[str], word: str) -> list[str]:
+    """The groups' options and the config's keys that go on from `word`, one part at a time."""
+    composer = Composer([b for a, b in itertools.pairwise(before) if a in ("--config-dir", "-cd")])
+    key, equals, _ = word.partition("=")
+    if equals:
+        options = composer.options(key) if composer.is_group(key) else []
+        return [text for option in options if (text := f"{key}={option}").startswith(word)]
     # Only the choice of groups changes which keys there are.
-    chosen = [each.partition(",")[0] for each in before if "=" in each]
-    chosen = [each for each in chosen if each.partition("=")[0] in GROUPS]
-    os.environ["COMP_LINE"] = " ".join(["trainkit", *chosen, word])
-    from unittest.mock import patch
-
-    def read(words: list[str]) -> Namespace:  # Hydra's own parser cannot be built on Python 3.14
-        return Namespace(overrides=words, multirun=False)
-
-    with patch("hydra._internal.utils.get_args", read):
-        Composer(folders).hydra.shell_completion("config", request)
+    typed = (each.partition(",")[0].partition("=") for each in before)
+    chosen = [Override(group, (option,)) for group, _, option in typed if group in GROUPS]
+    keys = [*flatten(composer.compose(chosen)), *GROUPS, "hydra/launcher"]
+    depth = word.count(".") + 1
+    found = (key.split(".", depth) for key in keys if key.startswith(word))
+    return sorted({".".join(parts[:depth]) + (".", "=")[len(parts) <= depth] for parts in found})

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from trainkit.errors import UserError
-from trainkit.process import Stopped, own_this_process
-from trainkit.text import printable
+from trainkit.common.errors import UserError
+from trainkit.common.process import Stopped, own_this_process
+from trainkit.common.text import printable
 
 
 def main(arguments: Sequence[str]) -> int:

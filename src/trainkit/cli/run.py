@@ -9,12 +9,12 @@ from omegaconf.errors import OmegaConfBaseException
 
 import trainkit
 from trainkit.cli.completion import complete
+from trainkit.common.errors import UserError
 from trainkit.config.composer import Composer
 from trainkit.config.overrides import Override, parse
 from trainkit.config.trial import Origin
 from trainkit.config.validation import check_keys
-from trainkit.errors import UserError
-from trainkit.sweeps.expand import make_plan
+from trainkit.launch.expand import make_plan
 
 _INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
@@ -71,7 +71,7 @@ def run(
         return _describe(composer, [o for o in overrides if not o.swept], args)
     plan = make_plan(composer, overrides, args.multirun, origin)
 
-    from trainkit.sweeps.execute import start  # only once the config is known to be right
+    from trainkit.launch.execute import start  # only once the config is known to be right
 
     outcome = start(plan)
     return outcome.exit_status if outcome else 0

@@ -38,3 +38,12 @@ def map_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, list):
         return [map_text(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
+
+
+def named_targets(value: Any, key: str = "") -> list[str]:
+    """Every `_target_` in a config, or among the values of swept keys."""
+    if isinstance(value, dict):
+        return [found for name, item in value.items() for found in named_targets(item, name)]
+    if isinstance(value, list):
+        return [found for item in value for found in named_targets(item, key)]
+    return [str(value)] if str(key).endswith("_target_") else []

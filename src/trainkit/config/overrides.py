@@ -3,6 +3,7 @@
 import math
 import os.path
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -15,11 +16,11 @@ from hydra.errors import HydraException
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from trainkit.config.data import DataConfig
+from trainkit.common.errors import UserError
 from trainkit.config.nested import map_text
 from trainkit.config.schema import MAX_TRIALS
 from trainkit.config.validation import escape
-from trainkit.errors import UserError
+from trainkit.inputs.settings import DataConfig
 
 MAX_NESTING = 16
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -75,6 +76,11 @@ def parse(text: str, multirun: bool, loader: ConfigLoader) -> Override:
     return replace(override, adds=text.startswith("+"))
 
 
+def last_of_each(overrides: Sequence[Override]) -> list[Override]:
+    """Of several overrides of one key, the last wins."""
+    return list({override.key: override for override in overrides}.values())
+
+
 def spell(key: str, value: Any) -> str:
     """The override that `parse` reads back as this value."""
     return f"{key}={_spell_value(value, key not in verbatim_keys())}"
@@ -126,9 +132,9 @@ def _parse_grammar(key: str, value: str, loader: ConfigLoader) -> Override:
             _check_range(key, sweep)
         values = tuple(_plain(item) for item in parsed.sweep_iterator())
     except HydraException as error:
-        # Only a function's own complaint is plain. The rest is the parser's jargon.
-        cause = re.search(r"while evaluating '.*?': (.*)", str(error))
-        advice = cause[1] if cause else _SYNTAX_ADVICE
+        # The parser has only jargon to offer, but a function such as range() says what is wrong.
+        in_a_function = "while evaluating" in str(error)
+        advice = str(error.__cause__).strip() if in_a_function else _SYNTAX_ADVICE
         raise UserError(f"Cannot read {key}={value[:80]}\n{advice}") from error
     if not values:
         raise UserError(f"{key}={value} holds no values, so there is nothing to sweep.")

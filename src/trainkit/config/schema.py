@@ -1,12 +1,12 @@
 """The whole config, typed. Hydra's objects stop before it."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
-from trainkit.config.data import DataConfig, OwnDataConfig
-from trainkit.config.fields import Count, Location, NonNegative, Section, Seed
-from trainkit.config.parts import (
+from trainkit.common.fields import Count, Location, NonNegative, Section, Seed
+from trainkit.config.components import (
     LossConfig,
     Model,
     NetworkConfig,
@@ -15,6 +15,7 @@ from trainkit.config.parts import (
     Part,
     Schedule,
 )
+from trainkit.inputs.settings import DataConfig, OwnDataConfig
 
 MAX_TRIALS = 100_000
 
@@ -45,7 +46,7 @@ class TrainerConfig(Section):
 
 class EarlyStoppingConfig(Section):
     patience: Annotated[int, Field(ge=0)] | None = 20
-    """Epochs to wait for a better validation loss; the best are kept. `null` keeps the last."""
+    """Epochs to wait for a better `monitor`; the best are kept. `null` keeps the last."""
 
 
 class SweepConfig(Section):
@@ -78,6 +79,11 @@ class Config(Section):
     """Replace an earlier record in `out`. Only files that trainkit wrote are touched."""
     seed: Seed = 0
     """Initial weights, batch order and dropout."""
+    monitor: str | None = None
+    """The figure that picks the epoch, prunes, steers a search and ranks a sweep, such as
+    `val_roc_auc`. By default, the validation value of the loss that training minimises."""
+    monitor_mode: Literal["auto", "min", "max"] = "auto"
+    """Whether its `min` or its `max` is best. `auto` asks the metric."""
     trace: bool = False
     """Print and record every update."""
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
@@ -92,6 +98,8 @@ class Config(Section):
     early_stopping: EarlyStoppingConfig = Field(default_factory=EarlyStoppingConfig)
     callbacks: dict[str, Part] = Field(default_factory=dict)
     """Lightning callbacks, each under a name of your choice."""
+    metrics: dict[str, Part] = Field(default_factory=dict)
+    """More torchmetrics metrics, each under a name of your choice, and recorded as `val_NAME`."""
     sweep: SweepConfig = Field(default_factory=SweepConfig)
 
     @field_validator("data", mode="before")
@@ -118,6 +126,8 @@ class Config(Section):
                 raise ValueError("data.unfreeze and data.revision need data.backbone.")
             if self.data.unfreeze and isinstance(self.model, NetworkConfig):
                 raise ValueError("data.unfreeze needs model=head, which trains those blocks.")
+        if odd := [name for name in self.metrics if not re.fullmatch(r"\w+", name)]:
+            raise ValueError(f'metrics: "{odd[0]}" may hold only letters, digits and underscores.')
         if getattr(self.optim, "nesterov", False) and not getattr(self.optim, "momentum", True):
             raise ValueError("optim.nesterov needs a momentum, such as optim.momentum=0.9.")
         return self
@@ -141,4 +151,4 @@ def section_defaults() -> dict[str, Any]:
     }
 
 
-_PLAIN_KEYS = ("out", "overwrite", "seed", "trace", "threads")
+_PLAIN_KEYS = ("out", "overwrite", "seed", "monitor", "monitor_mode", "trace", "threads")

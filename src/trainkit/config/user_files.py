@@ -3,27 +3,14 @@
 from pathlib import Path
 
 import yaml
-from hydra._internal.core_plugins.file_config_source import FileConfigSource
-from hydra.plugins.config_source import ConfigResult
 
+from trainkit.common.errors import UserError
 from trainkit.config.overrides import MAX_NESTING
-from trainkit.errors import UserError
 
 MAX_VALUES = 100_000
 
 
-class UserFiles(FileConfigSource):
-    @staticmethod
-    def scheme() -> str:
-        return "user"
-
-    def load_config(self, config_path: str) -> ConfigResult:
-        if (path := Path(self.path, self._normalize_file_name(config_path))).is_file():
-            _check_size(path)
-        return super().load_config(config_path)
-
-
-def _check_size(path: Path) -> None:
+def check_size(path: Path) -> None:
     """An alias counts each time it is used: a few lines of them can stand for billions."""
     with path.open("rb") as file:
         level, count = [yaml.compose(file, yaml.SafeLoader)], 0

@@ -11,11 +11,11 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
+from trainkit.common.errors import UserError, did_you_mean
+from trainkit.config.components import LossConfig, ModelConfig, OptimConfig, Part, ScheduleConfig
 from trainkit.config.lightning_names import INSTEAD_OF
 from trainkit.config.nested import flatten, map_text, with_value
-from trainkit.config.parts import LossConfig, ModelConfig, OptimConfig, Part, ScheduleConfig
 from trainkit.config.schema import Config, section_defaults
-from trainkit.errors import UserError, did_you_mean
 
 _ENVIRONMENT = re.compile(r"\$\{\s*oc\.env\s*:\s*(\w+)")
 _MAX_PROBLEMS = 4
@@ -26,6 +26,23 @@ _PARTS: dict[str, type[Part]] = {
 }
 # Other tools' names for our settings, which no spelling distance would find.
 _OUR_NAME = {"learning_rate": "lr", "epochs": "max_epochs", "output": "out", "layers": "hidden"}
+# By pydantic's type of error, whose context fills the braces.
+_WANTED = {
+    "int_type": "be an integer",
+    "float_type": "be a number",
+    "finite_number": "be a finite number",
+    "string_type": "be a string",
+    "string_too_short": "not be empty",
+    "bool_type": "be a boolean",
+    "list_type": "be a list",
+    "literal_error": "be {expected}",
+    "greater_than": "be greater than {gt:g}",
+    "greater_than_equal": "be greater than or equal to {ge:g}",
+    "less_than": "be less than {lt:.10g}",
+    "less_than_equal": "be less than or equal to {le:.10g}",
+    "too_short": "have at least {min_length} items",
+    "too_long": "have at most {max_length} items",
+}
 
 
 def escape(text: str) -> str:
@@ -140,10 +157,12 @@ def _wanted(error: Any, key: str) -> str:
     if error["type"] in ("model_type", "dict_type"):
         inner = section_defaults().get(key)
         example = f", such as {key}.{next(iter(inner))}" if isinstance(inner, dict) else ""
-        if key.startswith("callbacks."):
-            example = ": each callback goes under a name, as in `stop: {_target_: …}`"
+        if (section := key.partition(".")[0]) in ("callbacks", "metrics") and section != key:
+            example = f": each {section[:-1]} goes under a name, as in `mine: {{_target_: …}}`"
         return f"should be a section with keys of its own{example}"
-    return re.sub(r"^\w+ |valid | after validation", "", error["msg"]).replace("a int", "an int")
+    if wanted := _WANTED.get(error["type"]):
+        return f"should {wanted.format_map(error.get('ctx', {}))}"
+    return f"that is refused ({error['msg']})"
 
 
 def _hint(error: Any) -> str:
@@ -151,7 +170,7 @@ def _hint(error: Any) -> str:
         return " For a search over whole numbers, write int(interval(LOW,HIGH))."
     if error["type"] != "literal_error":
         return ""
-    hint = did_you_mean(str(error["input"]), re.findall(r"'([^']*)'", error["ctx"]["expected"]))
+    hint = did_you_mean(str(error["input"]), error["ctx"]["expected"].split("'")[1::2])
     return f" {hint}" if hint.endswith("?") else ""
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from trainkit.errors import UserError
+from trainkit.common.errors import UserError
 from trainkit.models.cnn import CNN
 from trainkit.models.deep_cnn import DeepCNN
 from trainkit.models.ensemble import Ensemble

@@ -1,28 +1,27 @@
 """`trainkit predict`, `explain` and `export`. Each imports only what it needs."""
 
 import io
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from trainkit.data.images.files import is_image
-from trainkit.data.tables.table import counted
-from trainkit.display import terminal
-from trainkit.errors import UserError
-from trainkit.files import replacing
+from trainkit.common import terminal
+from trainkit.common.errors import UserError
+from trainkit.common.files import replacing
+from trainkit.common.text import counted
 from trainkit.inference.csv_output import write_csv
 from trainkit.inference.predictor import load
-from trainkit.records.run import RUN_FILE
+from trainkit.inputs.images.files import is_image
+from trainkit.inputs.table.settings import settings_as_flags
+from trainkit.runs.record import RUN_FILE
 
 # The names of what a run or a sweep keeps, none of which is ever a place for output.
 _RECORD_FILES = (
     "model.json", "model.safetensors", RUN_FILE, "checkpoint.pt", "events.out.tfevents.*",
     ".hydra/*", "sweep.json", "study.log", "checkpoints/stack-*",
 )  # fmt: skip
-_READING_SETTING = r"data\.(encoding|separator|decimal|header|sheet|date_format)\b"
 
 
 def predict(
@@ -36,10 +35,8 @@ def predict(
     predictor = load(run, trust_code)
     if output:
         _check_output(output, "--output", predictor.path, source)
-    try:
+    with settings_as_flags():
         predictions = predictor.predictions(source, rolling, **reading)
-    except UserError as error:  # the readers advise in the words of training's settings
-        raise UserError(re.sub(_READING_SETTING, _as_flag, str(error))) from error
     frame = predictions.frame
     with redirect_stdout(sys.stderr):
         for note in predictions.notes:
@@ -59,16 +56,12 @@ def predict(
         sys.stdout.flush()
 
 
-def _as_flag(setting: re.Match[str]) -> str:
-    return f"--{setting[1].replace('_', '-')}"
-
-
 def explain(
     run: Path, unit: int | None = None, row: int | None = None, trust_code: bool = False
 ) -> None:
     from trainkit.inference import explanation
     from trainkit.inference.narration import show_explanation
-    from trainkit.records.replay import recorded_dataset
+    from trainkit.runs.replay import recorded_dataset
 
     predictor = load(run, trust_code)
     if not predictor.path.with_name(RUN_FILE).is_file():

@@ -7,8 +7,8 @@ from typing import BinaryIO
 import orjson
 import polars as pl
 
-from trainkit.data.tables.labels import is_plain
-from trainkit.text import FORMULA, SIGNED_NUMBER, spreadsheet_safe
+from trainkit.common.text import FORMULA, SIGNED_NUMBER, spreadsheet_safe
+from trainkit.inputs.table.labels import is_plain
 
 
 def write_csv(frame: pl.DataFrame, file: BinaryIO) -> None:

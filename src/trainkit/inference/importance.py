@@ -1,14 +1,19 @@
 """Permutation importance: how much worse a network does when an input is shuffled among rows."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from trainkit.data.dataset import Rows, Target
-from trainkit.network import outputs_of
+from trainkit.inputs.encoder import Parts
+from trainkit.inputs.split import Split
+from trainkit.models.network import outputs_of
+from trainkit.targets.metric import (
+    LOSS,
+)
+from trainkit.targets.target import Target
 
 REPEATS = 5
 _MOST_ROWS = 2_000
@@ -27,14 +32,17 @@ class Importance:
 
 
 def permutation_importance(
-    network: nn.Module, rows: Rows, target: Target, groups: dict[str, tuple[Any, ...]]
+    network: nn.Module, rows: Split, target: Target, groups: Parts
 ) -> Importance:
-    """Each of `groups` indexes part of one row of `rows.x`, and that part moves as a whole."""
+    """Each of `groups` indexes part of one input row, and that part moves as a whole."""
     generator = np.random.default_rng(0)
-    affordable = _VALUES_IN_ALL // (REPEATS * min(len(groups), _MOST_INPUTS) * rows.x[0].size)
+    affordable = _VALUES_IN_ALL // (
+        REPEATS * min(len(groups), _MOST_INPUTS) * math.prod(rows.input_shape)
+    )
     count = min(len(rows), _MOST_ROWS, max(affordable, _FEWEST_ROWS))
     sample = np.sort(generator.choice(len(rows), count, replace=False))
-    x, y = rows.x[sample], rows.y[sample]
+    x, y, _ = rows.take(sample)
+    x = x.copy()
     error = _error(outputs_of(network, x), y, target)
     orders = [generator.permutation(count) for _ in range(REPEATS)]
 
@@ -49,11 +57,11 @@ def permutation_importance(
         x[place] = original
         rises.append((name, float(np.mean(errors)) - error, float(np.std(errors, ddof=1))))
     rises.sort(key=lambda rise: -rise[1])
-    measure = "cross-entropy" if target.is_class else "RMSE"
+    measure = target.loss_name if target.importance.name == LOSS else target.importance.label
     return Importance(measure, error, count, len(groups) - len(rises), rises)
 
 
-def _likeliest(network: nn.Module, x: np.ndarray, groups: dict[str, tuple[Any, ...]]) -> list[str]:
+def _likeliest(network: nn.Module, x: np.ndarray, groups: Parts) -> list[str]:
     """The inputs whose spread moves the outputs most, going by the network's gradients."""
     inputs = torch.tensor(x, dtype=next(network.parameters()).dtype, requires_grad=True)
     outputs = network(inputs)
@@ -66,7 +74,4 @@ def _likeliest(network: nn.Module, x: np.ndarray, groups: dict[str, tuple[Any, .
 
 
 def _error(outputs: np.ndarray, y: np.ndarray, target: Target) -> float:
-    outputs = outputs.astype(np.float64)
-    if target.is_class:
-        return float(np.mean(np.logaddexp.reduce(outputs, axis=1) - outputs[np.arange(len(y)), y]))
-    return float(np.sqrt(np.mean((outputs - y) ** 2)) * target.scale)
+    return target.measure([target.importance], outputs, y)[target.importance.name]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from trainkit.display.terminal import heading, paragraph, say, table
+from trainkit.common.terminal import heading, paragraph, say, table
+from trainkit.common.text import figure
 from trainkit.inference.arithmetic import Arithmetic
 from trainkit.inference.explanation import Explanation
 from trainkit.inference.importance import REPEATS, Importance
-from trainkit.text import figure
 
 _MOST_LINES = 30
 _LONGEST_NAME = 36

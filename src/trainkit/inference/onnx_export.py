@@ -9,35 +9,27 @@ import orjson
 import torch
 from torch import nn
 
-from trainkit.data.tables.table import listed
-from trainkit.data.transfer.encoder import TransferEncoder
-from trainkit.errors import UserError, import_extra
+from trainkit.common.errors import UserError, import_extra
 from trainkit.inference.onnx_gru import for_tracing
 from trainkit.inference.predictor import Predictor
+from trainkit.inputs.encoder import stored_preprocessing
+from trainkit.models.network import outputs_of
 from trainkit.models.own import LOOKUPS
-from trainkit.network import outputs_of
 
 TOLERANCE = 1e-4  # of the largest output, or of 1 if that is more
 METADATA_KEY = "trainkit.preprocessing"
-_PREPARATION = {
-    "table": "{names}; each number as (value - mean) / scale, each category as 0 or 1",
-    "images": "channels ({names}), rows, columns; each pixel as (value / 255 - mean) / scale",
-    "series": "steps, oldest first, of {names}; each as (value - mean) / scale",
-    "tensors": "rows as your Dataset gives them",
-}
 
 
 def to_onnx(predictor: Predictor) -> tuple[bytes, float]:
     """The file's content, and the most that its outputs differ from PyTorch's on random rows."""
     runtime, *_ = (import_extra(name, "onnx") for name in ("onnxruntime", "onnx", "onnxscript"))
-    network = copy.deepcopy(predictor.network).float().eval()
-    if isinstance(predictor.encoder, TransferEncoder):  # whoever runs the file has only pixels
-        network = nn.Sequential(predictor.encoder.load().frozen, network).eval()
-    x = np.random.default_rng(0).standard_normal((7, *_input_shape(predictor)), np.float32)
+    own = copy.deepcopy(predictor.network).float().eval()
+    network, shape = predictor.encoder.standalone(own, predictor.input_shape)
+    x = np.random.default_rng(0).standard_normal((7, *shape), np.float32)
     if any(isinstance(layer, LOOKUPS) for layer in network.modules()):
         x = (x > 0).astype(np.float32)  # places that any lookup table has
     program = _traced(for_tracing(network), torch.tensor(x[:2]))
-    preprocessing = {**predictor.encoder.model_dump(), "target": predictor.target.model_dump()}
+    preprocessing = stored_preprocessing(predictor.encoder, predictor.target)
     program.model.metadata_props[METADATA_KEY] = orjson.dumps(preprocessing).decode()
     program.model.doc_string = "\n".join(instructions(predictor))
     # The exporter labels each node with a stack trace, which holds this machine's paths.
@@ -61,23 +53,13 @@ def to_onnx(predictor: Predictor) -> tuple[bytes, float]:
 
 def instructions(predictor: Predictor) -> list[str]:
     """How to prepare the inputs and read the outputs, which the file leaves to its user."""
-    target = predictor.target
-    kind = "images" if isinstance(predictor.encoder, TransferEncoder) else predictor.encoder.kind
-    shape = ", ".join(map(str, _input_shape(predictor)))
-    names = listed(predictor.encoder.feature_names)
-    meaning = f"{target.name} = output × {target.scale!r} + {target.mean!r}"
-    if target.is_class:
-        meaning = f"scores, which softmax makes probabilities, for {listed(target.labels)}"
+    encoder = predictor.encoder
+    shape = ", ".join(map(str, encoder.standalone(predictor.network, predictor.input_shape)[1]))
     return [
-        f'"input" is float32 [batch, {shape}]: {_PREPARATION[kind].format(names=names)}.',
-        f'"output" is [batch, {predictor.out_features}]: {meaning}.',
+        f'"input" is float32 [batch, {shape}]: {encoder.describe_inputs()}.',
+        f'"output" is [batch, {predictor.out_features}]: {predictor.target.describe_outputs()}.',
         f'All names, means and scales are in the metadata, as JSON under "{METADATA_KEY}".',
     ]
-
-
-def _input_shape(predictor: Predictor) -> tuple[int, ...]:
-    encoder = predictor.encoder
-    return encoder.pixel_shape if isinstance(encoder, TransferEncoder) else predictor.input_shape
 
 
 def _traced(network: nn.Module, example: torch.Tensor) -> "torch.onnx.ONNXProgram":

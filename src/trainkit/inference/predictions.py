@@ -4,10 +4,9 @@ import sys
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from trainkit.data.dataset import Target
+from trainkit.targets.target import Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +26,8 @@ class Predictions:
     def frame_like(self, data: Any, target: Target) -> Any:
         """A frame from the library that `data` is from, with labels of their natural type."""
         answers = self.answers
-        if target.is_class:
-            answers = answers.with_columns(self._typed_labels(target))
+        given = self.kept.schema.get(target.name)
+        answers = answers.with_columns(target.typed(answers.to_series(0), given))
         pandas = sys.modules.get("pandas")
         if pandas is None or not isinstance(data, pandas.DataFrame):
             return replace(self, answers=answers).frame
@@ -47,31 +46,3 @@ class Predictions:
             while renamed[name] in taken:
                 renamed[name] = f"input_{renamed[name]}"
         return renamed
-
-    def _typed_labels(self, target: Target) -> pl.Series:
-        """Whole numbers and booleans as such, so that they compare equal to a frame's targets."""
-        predicted, labels = self.answers["prediction"], pl.Series(target.labels)
-        if self.kept.schema.get(target.name) in (pl.String, pl.Categorical, pl.Enum):
-            return predicted
-        if sorted(target.labels) == ["false", "true"]:
-            return predicted == "true"
-        is_whole = labels.cast(pl.Int64, strict=False).cast(pl.String).equals(labels)
-        return predicted.cast(pl.Int64) if is_whole else predicted
-
-
-def answer_columns(outputs: np.ndarray, target: Target) -> pl.DataFrame:
-    """From a network's raw outputs, [rows, out_features]. A row of NaN is left empty."""
-    if not target.is_class:
-        count = outputs.shape[1]
-        names = [f"prediction_{n}" for n in range(count)] if count > 1 else ["prediction"]
-        return _numbers(names, target.in_units(outputs))
-    shares = np.exp(outputs - outputs.max(axis=1, keepdims=True))
-    shares /= shares.sum(axis=1, keepdims=True)
-    best = pl.Series(outputs.argmax(axis=1)).set(pl.Series(np.isnan(outputs[:, 0])), None)
-    probabilities = _numbers([f"probability_{label}" for label in target.labels], shares)
-    return probabilities.insert_column(0, pl.Series("prediction", target.labels).gather(best))
-
-
-def _numbers(names: list[str], values: np.ndarray) -> pl.DataFrame:
-    columns = zip(names, values.T, strict=True)
-    return pl.DataFrame([pl.Series(name, column, nan_to_null=True) for name, column in columns])

@@ -11,31 +11,19 @@ import numpy as np
 from pydantic import ValidationError
 from torch import nn
 
-from trainkit.config.data import DataConfig
-from trainkit.data.dataset import Encoder, Target
-from trainkit.data.images import ImageEncoder
-from trainkit.data.series import SeriesEncoder
-from trainkit.data.tables.encoder import TableEncoder
-from trainkit.data.tables.reading import read_table
-from trainkit.data.tables.table import counted
-from trainkit.data.transfer.encoder import TransferEncoder
-from trainkit.errors import UserError, did_you_mean
-from trainkit.inference import forecasts
-from trainkit.inference.inputs import Inputs, image_inputs, table_inputs, tensor_inputs
-from trainkit.inference.predictions import Predictions, answer_columns
+from trainkit.common.errors import UserError, did_you_mean
+from trainkit.common.text import counted
+from trainkit.inference.predictions import Predictions
 from trainkit.inference.restore import damaged, find_export, restore_network
-from trainkit.network import outputs_of
-from trainkit.records.export import Export
-from trainkit.records.json_files import read_json
-
-ENCODERS: dict[str, type[Encoder]] = {
-    "table": TableEncoder,
-    "images": ImageEncoder,
-    "transfer": TransferEncoder,
-    "series": SeriesEncoder,
-    "tensors": Encoder,
-}
-READING_OPTIONS = ("encoding", "separator", "decimal", "header", "sheet", "date_format")
+from trainkit.inputs.encoder import Encoder
+from trainkit.inputs.kinds import ENCODERS, encoder_class
+from trainkit.inputs.settings import DataConfig
+from trainkit.inputs.table.settings import READING
+from trainkit.models.network import outputs_of
+from trainkit.runs.export import Export
+from trainkit.runs.json_files import read_json
+from trainkit.targets.kinds import stored_target
+from trainkit.targets.target import Target
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,33 +51,15 @@ class Predictor:
 
     def predictions(self, data: Any, rolling: bool = False, **reading: Any) -> Predictions:
         """What `predict` finds, with its remarks, and with labels as text."""
-        inputs = self._inputs(data, rolling, _reading_config(reading))
+        if rolling and not self.encoder.can_roll:
+            raise UserError("Rolling forecasts need a model of a series. Leave --rolling out.")
+        inputs = self.encoder.new_inputs(data, _reading_config(reading), self.input_shape, rolling)
         outputs, failures = self._outputs(inputs.chunks)
-        if isinstance(self.encoder, SeriesEncoder):
-            outputs = outputs[:, :1] if rolling else outputs.T  # a row for each step ahead
         cautions = list(inputs.cautions)
         if failures:
             cautions.append(f"The network overflowed on {counted(failures, 'row')}, left empty.")
-        answers = answer_columns(outputs, self.target)
+        answers = self.target.decode(self.encoder.as_output_rows(outputs, rolling))
         return Predictions(inputs.kept, answers, inputs.follows_input, inputs.notes, cautions)
-
-    def _inputs(self, data: Any, rolling: bool, config: DataConfig) -> Inputs:
-        is_folder = isinstance(data, str | Path) and Path(data).is_dir()
-        if is_folder and not isinstance(self.encoder, ImageEncoder):
-            raise UserError(
-                f"{data} is a folder, and this model does not read images. Name a file."
-            )
-        if isinstance(self.encoder, SeriesEncoder):
-            table = read_table(data, config, expected=self.encoder.feature_names)
-            windows = forecasts.every_row if rolling else forecasts.next_steps
-            return windows(table, self.encoder, config)
-        if rolling:
-            raise UserError("Rolling forecasts need a model of a series. Leave --rolling out.")
-        if isinstance(self.encoder, TableEncoder):
-            return table_inputs(data, self.encoder, config)
-        if isinstance(self.encoder, ImageEncoder):
-            return image_inputs(data, self.encoder)
-        return tensor_inputs(data, self.input_shape)
 
     def _outputs(self, chunks: Iterable[np.ndarray]) -> tuple[np.ndarray, int]:
         """The raw outputs, NaN where there are none, and how many rows the network failed on."""
@@ -112,35 +82,23 @@ def load(run: str | Path, trust_code: bool = False) -> Predictor:
     if not isinstance(kind, str) or kind not in ENCODERS:
         raise damaged(path, f"preprocessing.kind: not one of {', '.join(ENCODERS)}")
     try:
-        encoder = ENCODERS[kind].model_validate(export.preprocessing)
-        target = Target.model_validate(export.preprocessing.get("target"))
+        encoder = encoder_class(kind).model_validate(export.preprocessing)
+        target = stored_target(export.preprocessing.get("target"))
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, ["preprocessing", *first["loc"]]))
         raise damaged(path, f"{place}: {first['msg']}") from error
-    if not _fit_together(export, encoder, target):
+    shape, outputs = tuple(export.input_shape), export.out_features
+    if not (target.fits(outputs) and encoder.fits(shape, outputs, target)):
         raise damaged(path, "the preprocessing does not fit the network's inputs and outputs")
     network = restore_network(path, export, trust_code, encoder.model_arguments())
-    return Predictor(path, network, encoder, target, tuple(export.input_shape), export.out_features)
-
-
-def _fit_together(export: Export, encoder: Encoder, target: Target) -> bool:
-    shape, outputs = tuple(export.input_shape), export.out_features
-    if target.is_class and not len(target.labels) == len(set(target.labels)) == outputs:
-        return False
-    if target.scale <= 0:
-        return False
-    if isinstance(encoder, SeriesEncoder):
-        return (shape, outputs) == (encoder.input_shape, encoder.horizon) and not target.is_class
-    if isinstance(encoder, TableEncoder):
-        return shape == (len(encoder.feature_names),)
-    return not isinstance(encoder, ImageEncoder) or shape == encoder.input_shape
+    return Predictor(path, network, encoder, target, shape, outputs)
 
 
 def _reading_config(reading: dict[str, Any]) -> DataConfig:
     for key in reading:
-        if key not in READING_OPTIONS:
-            raise UserError(f'predict has no option "{key}". {did_you_mean(key, READING_OPTIONS)}')
+        if key not in READING:
+            raise UserError(f'predict has no option "{key}". {did_you_mean(key, READING)}')
     given = {key: value for key, value in reading.items() if value is not None}
     try:
         return DataConfig(path="input", target="", **given)

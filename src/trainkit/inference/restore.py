@@ -11,12 +11,12 @@ import safetensors.numpy
 import torch
 from torch import nn
 
-from trainkit.data.series.encoder import MAX_STEPS
-from trainkit.errors import UserError
+from trainkit.common.errors import UserError
+from trainkit.inputs.series.encoder import MAX_STEPS
 from trainkit.models import SHIPPED
-from trainkit.network import build_network, outputs_of
-from trainkit.records.export import MODEL_FILE, Export
-from trainkit.records.run import RUN_FILE, read_run
+from trainkit.models.network import build_network, outputs_of
+from trainkit.runs.export import MODEL_FILE, Export
+from trainkit.runs.record import RUN_FILE, read_run
 
 MAX_SETTINGS = 2_000  # values in an architecture, and so layers
 MAX_INPUT_VALUES = 2**24

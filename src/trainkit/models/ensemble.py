@@ -9,13 +9,16 @@ which members to trust. The prediction is that blend, averaged over the teams.
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from trainkit.models.bins import Bins
-from trainkit.models.regression import affordable_rows, fit_linear
+
+if TYPE_CHECKING:
+    from trainkit.targets.target import Target
 
 _SOFT_LIMIT, _HARD_LIMIT = 3, 8  # in standard deviations, for the networks and the linear models
 # Adam moves every stored number about equally fast, so a factor on one acts as its own rate.
@@ -78,7 +81,7 @@ class Ensemble(nn.Module):
         self.register_buffer("slopes", torch.zeros(folds, features, out_features))
         self.register_buffer("intercepts", torch.zeros(folds, 1, out_features))
 
-    def see_training_rows(self, inputs: np.ndarray, y: np.ndarray) -> None:
+    def see_training_rows(self, inputs: np.ndarray, y: np.ndarray, target: "Target") -> None:
         """Fit the scales, the linear models and the bins."""
         x = torch.tensor(inputs, dtype=self.mean.dtype).flatten(1)
         low, high = x.aminmax(dim=0)
@@ -87,22 +90,21 @@ class Ensemble(nn.Module):
         scale = torch.where(is_flag, high - low, x.std(0, correction=0))
         self.mean.copy_(x.mean(0))
         self.scale.copy_(torch.where(scale > 0, scale, 1))
-        self._solve_linear(x, y)
+        self._solve_linear(x, y, target)
         x = self._standardised(x)
         self.bins.fit(x)
         curves = len(self.bins.columns) * self.bins.size
         variance = _squashed(x).square().mean(0).sum() + curves / 4
         self.first_gain.copy_(variance.clamp(min=1).rsqrt())
 
-    def _solve_linear(self, x: Tensor, y: np.ndarray) -> None:
+    def _solve_linear(self, x: Tensor, y: np.ndarray, target: "Target") -> None:
         """Gradient descent would not get there where features are nearly copies of each other."""
-        _, features, outputs = self.slopes.shape
-        rows = torch.randperm(len(x))[: affordable_rows(features, y, outputs)].numpy()
+        rows = torch.randperm(len(x))[: target.rows_for_linear(x.shape[1])].numpy()
         folds, x, y = self.fold_of(x[rows]).numpy(), self._standardised(x[rows]), y[rows]
         plain = x.clamp(-_HARD_LIMIT, _HARD_LIMIT).numpy()
         for fold in range(self.folds):
             others = folds != fold if (folds != fold).any() else slice(None)
-            solved = fit_linear(plain[others], y[others], outputs)
+            solved = target.fit_linear(plain[others], y[others])
             self.slopes[fold], self.intercepts[fold] = map(torch.from_numpy, solved)
 
     def forward(self, x: Tensor) -> Tensor:

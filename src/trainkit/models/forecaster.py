@@ -43,7 +43,7 @@ class Forecaster(nn.Module):
         self.register_buffer("usual_error", torch.ones(out_features))
 
     @torch.no_grad()
-    def see_training_rows(self, x: np.ndarray, y: np.ndarray) -> None:
+    def see_training_rows(self, x: np.ndarray, y: np.ndarray, target: object) -> None:
         weights, biases = fit_autoregression(x, y, self.seasons)
         self.linear.weight.copy_(weights.flatten(1))
         self.linear.bias.copy_(biases)

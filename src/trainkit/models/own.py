@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from trainkit.errors import UserError
+from trainkit.common.errors import UserError
 
 LOOKUPS = (nn.Embedding, nn.EmbeddingBag)
 

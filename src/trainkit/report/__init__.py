@@ -1,1 +1,1 @@
-"""One offline HTML page for a run or a sweep, drawn from the records alone."""
+"""Showing records to people, in the terminal and as an HTML page."""

@@ -9,8 +9,8 @@ from typing import Any
 import orjson
 import torch
 
-from trainkit.errors import UserError
-from trainkit.files import write_atomically
+from trainkit.common.errors import UserError
+from trainkit.common.files import write_atomically
 from trainkit.training.learner import Learner, Progress
 from trainkit.training.module import TrainingModule
 from trainkit.training.stack import load_snapshot
@@ -27,7 +27,7 @@ class Restored:
     learners: list[Learner]  # those whose records the checkpoint's writer had not yet closed
     updater: dict[str, Any] | None = None  # its moments are [trials in training, parameters]
     callbacks: list[dict[str, Any]] = field(default_factory=list)
-    midway: dict[str, Any] | None = None
+    mid_epoch: dict[str, Any] | None = None
 
 
 def save_checkpoint(
@@ -35,7 +35,7 @@ def save_checkpoint(
     module: TrainingModule,
     stopped: Sequence[Learner],
     callbacks: list[dict[str, Any]],
-    midway: dict[str, Any] | None,
+    mid_epoch: dict[str, Any] | None,
 ) -> None:
     trials: dict[str, Any] = {
         each.trial.name: {"progress": orjson.dumps(each.progress).decode(), "kept": each.kept}
@@ -48,7 +48,7 @@ def save_checkpoint(
         "trials": trials,
         "updater": module.updater.state_dict() if module.learners else None,
         "callbacks": callbacks,
-        "midway": midway,
+        "midway": mid_epoch,
     }
     # Through memory, so that a full disk is an OSError rather than one of torch's own.
     torch.save(state, content := io.BytesIO())
@@ -67,7 +67,9 @@ def restore(path: Path, learners: Sequence[Learner]) -> Restored:
         present = [learner for learner in learners if learner.trial.name in saved["trials"]]
         for learner in present:
             own = saved["trials"][learner.trial.name]
-            learner.progress, learner.kept = Progress(**orjson.loads(own["progress"])), own["kept"]
+            progress = orjson.loads(own["progress"])
+            progress.pop("best_loss", None)  # 0.1.0 stored it, though the history has it too
+            learner.progress, learner.kept = Progress(**progress), own["kept"]
             if learner.is_training:
                 load_snapshot(learner.network, own["current"])
         return Restored(present, saved["updater"], saved["callbacks"], saved["midway"])

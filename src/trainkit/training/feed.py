@@ -5,28 +5,33 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from trainkit.config.data import DataConfig
-from trainkit.data.dataset import Rows
+from trainkit.config.schema import Config
+from trainkit.inputs.split import Batch, Split
 
 _BATCHES_AT_MOST = 128
 
 
-class Batch(NamedTuple):
-    x: Tensor  # [trials, rows, …]
-    y: Tensor  # [trials, rows] of classes, or [trials, rows, outputs]
+class BatchPlan(NamedTuple):
+    size: int  # as `data.batch_size` works out
+    fewest: int  # rows that a batch needs: one for each device, or two with BatchNorm
+    sizes: list[int]  # of each batch in an epoch
 
 
-def batch_size_for(config: DataConfig, rows: int) -> int:
-    if config.batch_size == "auto":
+def plan_batches(config: Config, rows: int, network: nn.Module) -> BatchPlan:
+    size = rows if (asked := config.data.batch_size) == "full" else asked
+    if size == "auto":
         # Doubling from 32 keeps an epoch to a bounded number of steps, which is what takes time.
-        return min(rows, 4096, max(32, 2 ** ((rows - 1) // _BATCHES_AT_MOST).bit_length()))
-    return rows if config.batch_size == "full" else min(rows, config.batch_size)
+        size = min(4096, max(32, 2 ** ((rows - 1) // _BATCHES_AT_MOST).bit_length()))
+    size = min(rows, size)
+    has_batch_norm = any(isinstance(m, nn.modules.batchnorm._BatchNorm) for m in network.modules())
+    fewest = config.trainer.devices * (2 if has_batch_norm else 1)
+    return BatchPlan(size, fewest, batch_sizes(rows, size, fewest))
 
 
 def batch_sizes(rows: int, size: int, fewest: int = 1) -> list[int]:
-    """A last batch of under `fewest` rows, too few for BatchNorm or DDP, joins the one before."""
+    """A last batch of under `fewest` rows joins the one before."""
     full, rest = divmod(rows, size)
     if full and rest < fewest:
         return [size] * (full - 1) + [size + rest]
@@ -43,15 +48,16 @@ def shuffled(rows: int, seed: int, epoch: int) -> Tensor:
 
 
 class Feed:
-    """One side of the split for each trial. Trials on different folds read different rows."""
+    """A split for each trial. Trials on different folds read different rows."""
 
-    def __init__(self, sides: Sequence[Rows], sizes: list[int], dtype: torch.dtype) -> None:
-        distinct = list(dict.fromkeys(sides))
-        self.x = _joined([rows.x for rows in distinct])
-        y = _joined([rows.y for rows in distinct])
-        self.y = y.to(dtype) if y.is_floating_point() else y
-        self.rows, self.sizes, self.dtype = len(sides[0]), sizes, dtype
-        self.starts = torch.tensor([[distinct.index(rows) * self.rows] for rows in sides])
+    def __init__(self, splits: Sequence[Split], sizes: list[int], dtype: torch.dtype) -> None:
+        distinct = list(dict.fromkeys(splits))
+        fields = zip(*(split.take(slice(None)) for split in distinct), strict=True)
+        # x, y and any weights, with the distinct splits end to end.
+        self.tensors = [_joined(arrays) for arrays in fields if arrays[0] is not None]
+        self.tensors[1:] = [as_dtype(tensor, dtype) for tensor in self.tensors[1:]]
+        self.rows, self.sizes, self.dtype = len(splits[0]), sizes, dtype
+        self.starts = torch.tensor([[distinct.index(split) * self.rows] for split in splits])
         self.seeds: Sequence[int] = []
         self.epoch = 0
         self.skipped = 0  # batches of this epoch that were trained before a resume
@@ -60,27 +66,37 @@ class Feed:
     def __len__(self) -> int:
         return len(self.sizes) - self.skipped
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[Batch[Tensor]]:
         if self.seeds and len(self.sizes) > 1:
             orders = {seed: shuffled(self.rows, seed, self.epoch) for seed in set(self.seeds)}
             order = torch.stack([orders[seed] for seed in self.seeds]).add_(self.starts)
         else:
             order = torch.arange(self.rows) + self.starts
-        for index in order.to(self.x.device).split_with_sizes(self.sizes, 1)[self.skipped :]:
+        batches = order.to(self.tensors[0].device).split_with_sizes(self.sizes, 1)
+        for index in batches[self.skipped :]:
             mine = index[:, self.share]
             flat = mine.flatten()
-            x, y = (t.index_select(0, flat).unflatten(0, mine.shape) for t in (self.x, self.y))
-            yield Batch(x.to(self.dtype), y)
+            x, *rest = (t.index_select(0, flat).unflatten(0, mine.shape) for t in self.tensors)
+            yield Batch(x.to(self.dtype), *rest)
 
     def begin(self, epoch: int, seeds: Sequence[int]) -> None:
         self.epoch, self.seeds, self.skipped = epoch, seeds, 0
 
     def to(self, device: torch.device) -> None:
-        self.x, self.y = self.x.to(device), self.y.to(device)
+        self.tensors = [tensor.to(device) for tensor in self.tensors]
 
     def keep(self, trials: list[int]) -> None:
         self.starts = self.starts[trials]
 
 
-def _joined(arrays: list[np.ndarray]) -> Tensor:
+def dtype_of(config: Config) -> torch.dtype:
+    return torch.float64 if config.trainer.precision == "64-true" else torch.float32
+
+
+def as_dtype(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """Whole numbers stay as they are."""
+    return tensor.to(dtype) if tensor.is_floating_point() else tensor
+
+
+def _joined(arrays: Sequence[np.ndarray]) -> Tensor:
     return torch.from_numpy(arrays[0] if len(arrays) == 1 else np.concatenate(arrays))

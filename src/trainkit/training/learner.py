@@ -1,4 +1,4 @@
-"""One trial while it trains: its history, its best weights, and when it stops."""
+"""One trial while it trains: its network, its history, its best weights, and when it stops."""
 
 import math
 from collections.abc import Callable
@@ -6,16 +6,21 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from trainkit.config.schema import Config
 from trainkit.config.trial import Trial
-from trainkit.data.dataset import Dataset
-from trainkit.network import build_network
+from trainkit.inputs.dataset import Dataset
+from trainkit.models.network import build_network
+from trainkit.targets.metric import LOSS, OBJECTIVE, choose_monitor, figure_name
+from trainkit.training.feed import dtype_of, plan_batches
+from trainkit.training.metrics import metrics_of
+from trainkit.training.objective import Objective
 from trainkit.training.stack import Weights
 
-# Training can recover from a spike, so it is only cut short at a vast one.
+# Times the untrained loss. Training can recover from a spike, so only a vast one cuts it short.
 _BLOW_UP, _BLOW_UP_AT_THE_END = 1e6, 100
+_LOSSES = (LOSS, figure_name("val", LOSS), figure_name("val", OBJECTIVE))
 
 
 @dataclass
@@ -26,53 +31,50 @@ class Progress:
     error: str | None = None
     history: list[dict[str, Any]] = field(default_factory=list)
     trace: list[dict[str, Any]] = field(default_factory=list)
-    best_loss: float | None = None
     kept_epoch: int = 0
 
 
-@dataclass(eq=False)
 class Learner:
-    trial: Trial
-    dataset: Dataset
-    network: nn.Module
-    progress: Progress = field(default_factory=Progress)
-    kept: Weights = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        target, y = self.dataset.target, self.dataset.train.y
-        # The loss of a model that answers 0, or the same for each class.
-        self.naive_loss = (
-            math.log(max(2, len(target.labels)))
-            if target.is_class
-            else max(float((y**2).mean()), 1.0) * target.scale**2
-        )
-
-    @property
-    def config(self) -> Config:
-        return self.trial.config
+    def __init__(self, trial: Trial, dataset: Dataset) -> None:
+        self.trial, self.config, self.dataset = trial, trial.config, dataset
+        self.network = initial_network(self.config, dataset)
+        self.batches = plan_batches(self.config, len(dataset.train), self.network)
+        self.objective = Objective(self.config.loss, [dataset])
+        self.metrics = metrics_of(self.config, dataset.target, self.objective)
+        self.monitor = choose_monitor(self.config.monitor, self.config.monitor_mode, self.metrics)
+        self.untrained_loss = dataset.target.untrained_loss(dataset.train.targets)
+        self.progress = Progress()
+        self.kept: Weights = {}
 
     @property
     def is_training(self) -> bool:
         return self.progress.status == "running"
+
+    @property
+    def whole_split_metrics(self) -> list[str]:
+        """The metrics that each epoch needs beyond the target's means and the objective."""
+        names = dict.fromkeys([*self.config.metrics, self.monitor.metric])
+        return [n for n in names if n != OBJECTIVE and not self.metrics[n].on_training_rows]
+
+    def measure(self, metric: str, outputs: Tensor, y: Tensor) -> float:
+        return float(self.metrics[metric].function(self.dataset.target, outputs, y))
 
     def finish_epoch(self, row: dict[str, Any], snapshot: Callable[[], Weights]) -> None:
         """Take in an epoch's figures, keep the weights if they are to be exported, maybe stop."""
         progress, trainer = self.progress, self.config.trainer
         patience, epoch = self.config.early_stopping.patience, row["epoch"]
         progress.history.append(row)
-        last = epoch == trainer.max_epochs
-        if reason := self._divergence(row, last and patience is None):
-            row.update({name: None for name, value in row.items() if not _is_finite(value)})
-            progress.status, progress.error = "diverged", reason
+        is_last = epoch == trainer.max_epochs
+        progress.error = self._divergence(row, exporting=is_last and patience is None)
+        if not math.isfinite(sum(row.values())):
+            row.update({name: None for name, value in row.items() if not math.isfinite(value)})
+        if progress.error:
+            progress.status = "diverged"
             return
-        loss = row.get("val_objective", row["val_loss"])
-        improved = progress.best_loss is None or loss < progress.best_loss
-        if improved:
-            progress.best_loss = loss
-        if last if patience is None else improved:
+        if is_last if patience is None else self._is_best(row):
             self.kept, progress.kept_epoch = snapshot(), epoch
         waited = patience is not None and epoch - progress.kept_epoch >= max(patience, 1)
-        if last or (waited and epoch >= trainer.min_epochs):
+        if is_last or (waited and epoch >= trainer.min_epochs):
             progress.status = "finished"
 
     def stop(self, status: str, snapshot: Callable[[], Weights]) -> None:
@@ -80,22 +82,21 @@ class Learner:
             self.kept, self.progress.kept_epoch = snapshot(), len(self.progress.history)
         self.progress.status = status
 
+    def _is_best(self, row: dict[str, Any]) -> bool:
+        """Until the monitored figure has been defined once, the latest epoch is the best."""
+        kept = self.progress.history[self.progress.kept_epoch - 1] if self.kept else {}
+        best = self.monitor.cost(kept)
+        return best == math.inf or self.monitor.cost(row) < best
+
     def _divergence(self, row: dict[str, Any], exporting: bool) -> str | None:
-        loss, epoch = row["loss"], row["epoch"]
-        if not math.isfinite(loss + row["val_loss"] + row.get("val_objective", 0)):
+        loss, epoch = row[LOSS], row["epoch"]
+        if not math.isfinite(sum(row.get(name, 0) for name in _LOSSES)):
             return f"The loss stopped being a finite number in epoch {epoch}."
-        growing = epoch > 1 and loss > self.progress.history[0]["loss"]
-        if growing and loss > self.naive_loss * (_BLOW_UP_AT_THE_END if exporting else _BLOW_UP):
+        growing = epoch > 1 and loss > self.progress.history[0][LOSS]
+        limit = self.untrained_loss * (_BLOW_UP_AT_THE_END if exporting else _BLOW_UP)
+        if growing and loss > limit:
             return f"The training loss grew to {loss:.3g} by epoch {epoch}."
         return None
-
-
-def _is_finite(value: float | None) -> bool:
-    return value is not None and math.isfinite(value)
-
-
-def dtype_of(config: Config) -> torch.dtype:
-    return torch.float64 if config.trainer.precision == "64-true" else torch.float32
 
 
 def initial_network(config: Config, dataset: Dataset) -> nn.Module:
@@ -104,6 +105,7 @@ def initial_network(config: Config, dataset: Dataset) -> nn.Module:
     spec, offered = config.model.spec(), dataset.encoder.model_arguments()
     network = build_network(spec, dataset.input_shape, dataset.out_features, **offered)
     network = network.double() if dtype_of(config) == torch.float64 else network
-    if see := getattr(network, "see_training_rows", None):
-        see(dataset.train.x, dataset.train.y)  # to fit whatever needs no gradient
+    if see := getattr(network, "see_training_rows", None):  # to fit whatever needs no gradient
+        rows = dataset.train.take(slice(None))
+        see(rows.x, rows.y, dataset.target)
     return network

@@ -1,21 +1,25 @@
 """Trying a trial's parts on a few rows before training: do they fit, stack, and at what cost?"""
 
+import math
 import warnings
 from dataclasses import dataclass
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from trainkit.common.building import blamed
+from trainkit.common.errors import UserError
 from trainkit.config.schema import Config
-from trainkit.data.dataset import Dataset
-from trainkit.errors import UserError
+from trainkit.config.trial import Trial
+from trainkit.inputs.dataset import Dataset
 from trainkit.models import SHIPPED
-from trainkit.network import check_size
-from trainkit.parts import blamed
-from trainkit.training.callbacks import own_callbacks
-from trainkit.training.feed import batch_size_for, batch_sizes
-from trainkit.training.learner import dtype_of, initial_network
-from trainkit.training.objectives import Objective
+from trainkit.models.network import check_size
+from trainkit.targets.metric import Metric, Monitor
+from trainkit.training.callbacks.own import own_callbacks
+from trainkit.training.feed import BatchPlan, as_dtype, dtype_of
+from trainkit.training.learner import Learner, initial_network
+from trainkit.training.objective import Objective
 from trainkit.training.stack import Stack
 from trainkit.training.updates import make_updater, updates_stack
 
@@ -29,26 +33,27 @@ class Probe:
     stacks: bool
     parameters: int
     activations: int  # values that one trial's step holds for the backward pass
+    held_outputs: int  # values that its metrics hold until the end of an epoch
+    monitor: Monitor
+    metrics: list[Metric]  # the user's own, and the monitored one
 
 
-def has_batch_norm(network: nn.Module) -> bool:
-    return any(isinstance(layer, nn.modules.batchnorm._BatchNorm) for layer in network.modules())
-
-
-def probe(config: Config, dataset: Dataset) -> Probe:
-    offered = dataset.encoder.model_arguments()
+def probe(trial: Trial, dataset: Dataset) -> Probe:
+    config, offered = trial.config, dataset.encoder.model_arguments()
     check_size(config.model.spec(), dataset.input_shape, dataset.out_features, **offered)
-    network = initial_network(config, dataset)
-    size = batch_size_for(config.data, len(dataset.train))
-    _check_batches(config, len(dataset.train), size, has_batch_norm(network))
-    x = torch.tensor(dataset.train.x[:_ROWS], dtype=dtype_of(config))
+    with blamed("The loss cannot be built"):
+        Objective(config.loss, [dataset])
+    learner = Learner(trial, dataset)
+    size = learner.batches.size
+    _check_batches(config, learner.batches)
+    x = torch.tensor(dataset.train.take(slice(_ROWS)).x, dtype=dtype_of(config))
     with blamed(f"The model does not work on inputs of shape {list(x.shape)}"):
-        stack = Stack([network])
+        stack = Stack([learner.network])
         outputs, held = _forward(stack, x)
     _check_outputs(outputs.detach(), len(x), dataset)
-    _check_loss(config, dataset)
+    _check_loss(learner)
     with blamed("The optimiser or its schedule cannot be built"):
-        make_updater(stack, [config], len(batch_sizes(len(dataset.train), size)))
+        make_updater(stack, [config], len(learner.batches.sizes))
     with blamed("A callback cannot be built"):
         own_callbacks(config)
     activations = held * size // len(x)
@@ -59,46 +64,59 @@ def probe(config: Config, dataset: Dataset) -> Probe:
         )
     stacks = updates_stack(config) and config.trainer.devices == 1
     stacks = stacks and (config.model.factory in SHIPPED or _stacks_faithfully(config, dataset, x))
-    return Probe(stacks, stack.weights.numel(), activations)
+    tracked = [learner.metrics[name] for name in (*config.metrics, learner.monitor.metric)]
+    held_outputs = 4 * len(dataset.val) * dataset.out_features * bool(learner.whole_split_metrics)
+    return Probe(stacks, stack.weights.numel(), activations, held_outputs, learner.monitor, tracked)
+
+
+def check_metrics(probed: Probe, dataset: Dataset) -> None:
+    """Try the user's metrics and the monitored one on these validation rows."""
+    y = dataset.val.targets
+    outputs = np.random.default_rng(0).standard_normal((len(y), dataset.out_features))
+    for metric in probed.metrics:
+        with blamed(f"The metric {metric.name} does not work on this target"):
+            [value] = dataset.target.measure([metric], outputs, y).values()
+        if math.isnan(value) and metric.name == probed.monitor.metric:
+            raise UserError(
+                f"monitor={probed.monitor.name} is undefined on these validation rows, because "
+                "their targets vary too little. Raise data.val, or monitor another figure."
+            )
 
 
 def _check_outputs(outputs: Tensor, rows: int, dataset: Dataset) -> None:
-    is_class = dataset.target.is_class
     # An ensemble has its members between the rows and the outputs.
     shape = outputs.shape[1::2] if outputs.ndim == 4 else outputs.shape[1:]
     if shape != (rows, dataset.out_features):
         raise UserError(
-            f"The model gives outputs of shape {list(outputs.shape[1:])} for {rows} rows, "
-            f"but this target needs [{rows}, {dataset.out_features}]"
-            + (": a logit for each class." if is_class else ".")
+            f"The model gives outputs of shape {list(outputs.shape[1:])} for {rows} rows, but this "
+            f"target needs [{rows}, {dataset.out_features}]: {dataset.target.describe_outputs()}."
         )
-    if is_class and (outputs >= 0).all() and ((outputs.sum(-1) - 1).abs() < 1e-5).all():
-        raise UserError("The model gives probabilities, but logits are needed. Remove its softmax.")
+    dataset.target.check_outputs(outputs)
 
 
-def _check_loss(config: Config, dataset: Dataset) -> None:
+def _check_loss(learner: Learner) -> None:
     """A loss for another kind of target may run all the same, and teach nothing."""
-    y = torch.tensor(dataset.train.y[:_LOSS_ROWS])
-    y = y if dataset.target.is_class else y.to(dtype_of(config))
-    outputs = torch.randn(len(y), dataset.out_features, dtype=dtype_of(config), requires_grad=True)
-    kinds = "logits and class numbers" if dataset.target.is_class else "values and targets"
+    dataset, dtype = learner.dataset, dtype_of(learner.config)
+    y = as_dtype(torch.tensor(dataset.train.take(slice(_LOSS_ROWS)).y), dtype)
+    outputs = torch.randn(len(y), dataset.out_features, dtype=dtype, requires_grad=True)
     opening = (
-        f"The loss does not work on {kinds} of shapes {list(outputs.shape)} and {list(y.shape)}"
+        f"The loss does not work on {dataset.target.loss_argument_words} of shapes "
+        f"{list(outputs.shape)} and {list(y.shape)}"
     )
     with blamed(opening), warnings.catch_warnings():
         warnings.filterwarnings("error", "Using a target size")  # torch would broadcast them
-        Objective(config.loss, [dataset])(outputs[None], y[None]).sum().backward()
+        learner.objective(outputs[None], y[None]).sum().backward()
     if outputs.grad is None or not outputs.grad.any():
         raise UserError(f"{opening}: its gradient is zero.")
 
 
-def _check_batches(config: Config, rows: int, size: int, batch_norm: bool) -> None:
-    if size < config.trainer.devices * (2 if batch_norm else 1):
+def _check_batches(config: Config, batches: BatchPlan) -> None:
+    if batches.size < batches.fewest:
         raise UserError(
-            f"A batch of {size} is too small: each device needs a row, and BatchNorm two. "
+            f"A batch of {batches.size} is too small: each device needs a row, and BatchNorm two. "
             "Raise data.batch_size."
         )
-    if config.trace and config.trainer.max_epochs * (rows // size) > MAX_TRACED_UPDATES:
+    if config.trace and config.trainer.max_epochs * len(batches.sizes) > MAX_TRACED_UPDATES:
         raise UserError(
             f"trace=true is limited to {MAX_TRACED_UPDATES:,} updates. Lower trainer.max_epochs."
         )

@@ -13,13 +13,13 @@ from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
+from trainkit.common.errors import UserError
 from trainkit.config.schema import TrainerConfig
-from trainkit.errors import UserError
-from trainkit.training.callbacks import own_callbacks, trainer_options
+from trainkit.training.callbacks.checkpointer import Checkpointer
+from trainkit.training.callbacks.mid_epoch import MidEpochResume
+from trainkit.training.callbacks.own import own_callbacks, trainer_options
 from trainkit.training.checkpoint import Restored
-from trainkit.training.keeper import Keeper
 from trainkit.training.learner import Learner
-from trainkit.training.midway import Midway
 from trainkit.training.module import TrainingModule
 
 _BARE: dict[str, Any] = {
@@ -60,7 +60,7 @@ def fit(
     folder: Path,
     checkpoint: Path,
     callbacks: Sequence[Callback],
-    on_save: Callable[[Sequence[Learner]], None],
+    on_save: Callable[[], None],
     on_stop: Callable[[Learner], None],
 ) -> None:
     """Train the learners that have not stopped, from the epoch that they have reached."""
@@ -71,10 +71,10 @@ def fit(
     own = own_callbacks(config)
     for callback, state in zip(own, restored.callbacks, strict=False):
         callback.load_state_dict(state)
-    midway = [Midway(restored.midway)] if restored.midway else []
-    keeper = Keeper(checkpoint, own, on_save, on_stop)
+    mid_epoch = [MidEpochResume(restored.mid_epoch)] if restored.mid_epoch else []
+    checkpointer = Checkpointer(checkpoint, own, on_save, on_stop)
     options = trainer_options(own, folder / learners[0].trial.name)
-    trainer = make_trainer(config.trainer, [*midway, *own, *callbacks, keeper], **options)
+    trainer = make_trainer(config.trainer, [*mid_epoch, *own, *callbacks, checkpointer], **options)
     epochs: Any = trainer.fit_loop.epoch_progress.current
     epochs.ready = epochs.started = len(learners[0].progress.history)
     epochs.processed = epochs.completed = epochs.ready

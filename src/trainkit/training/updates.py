@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
+from trainkit.common.building import build
 from trainkit.config.schema import Config
-from trainkit.parts import build
 from trainkit.training.stack import Stack
 
 _FUSED = {f"torch.optim.{name}" for name in ("SGD", "Adam", "AdamW")}
@@ -49,7 +49,6 @@ class Updater:
         clips = [each.trainer.gradient_clip_val or math.inf for each in configs]
         self.clips = self._column(clips) if min(clips) < math.inf else None
         self.clips_norm = config.trainer.gradient_clip_algorithm == "norm"
-        self.norms: list[Tensor] = []  # of this epoch's gradients, each [trials, 1]
 
     def _column(self, values: Sequence[float]) -> Tensor:
         return self.stack.weights.new_tensor(values)[:, None]
@@ -64,30 +63,36 @@ class Updater:
     def rates(self) -> list[float]:
         return [float(self.optimizer.param_groups[0]["lr"])]
 
-    def before_step(self) -> None:
-        """Clip each trial's gradient by itself: Lightning's clipping would couple them."""
-        gradients = self.stack.weights.grad
-        assert gradients is not None
-        norms = torch.linalg.vector_norm(gradients, dim=1, keepdim=True)
-        self.norms.append(norms)
-        if self.clips is not None and self.clips_norm:
-            gradients.mul_((self.clips / (norms + 1e-6)).clamp_(max=1))
-        elif self.clips is not None:
-            gradients.clamp_(-self.clips, self.clips)
-        self._hand_over(gradients)
+    @property
+    def _gradients(self) -> Tensor:
+        assert self.stack.weights.grad is not None
+        return self.stack.weights.grad
 
-    def _hand_over(self, gradients: Tensor) -> None:
-        for view, gradient in zip(self.views, self.stack.named(gradients[0]).values(), strict=True):
+    def clip(self) -> Tensor:
+        """Clip each trial's gradient by itself, and return the norms that they had."""
+        norms = torch.linalg.vector_norm(self._gradients, dim=1, keepdim=True)
+        if self.clips is not None and self.clips_norm:
+            self._gradients.mul_((self.clips / (norms + 1e-6)).clamp_(max=1))
+        elif self.clips is not None:
+            self._gradients.clamp_(-self.clips, self.clips)
+        return norms
+
+    def hand_over(self) -> None:
+        """Give the gradients to the tensors that the optimiser steps."""
+        gradients = self.stack.named(self._gradients[0]).values()
+        for view, gradient in zip(self.views, gradients, strict=True):
             view.grad = gradient
+
+    def finish(self) -> None:
+        """After the optimiser's step, which here has moved the weights themselves."""
 
     def after_step(self) -> None:
         if self.per_step and not isinstance(self.scheduler, ReduceLROnPlateau):
             self.scheduler.step()
 
-    def after_epoch(self, val_loss: float) -> None:
-        self.norms = []
+    def after_epoch(self, validation_loss: float) -> None:
         if isinstance(self.scheduler, ReduceLROnPlateau):
-            self.scheduler.step(val_loss)
+            self.scheduler.step(validation_loss)
         elif not self.per_step:
             self.scheduler.step()
 
@@ -123,8 +128,8 @@ class StackUpdater(Updater):
         [factor] = super().rates
         return [rate * factor for rate in self.base_rates]
 
-    def _hand_over(self, gradients: Tensor) -> None:
-        weights = self.stack.weights.detach()
+    def hand_over(self) -> None:
+        weights, gradients = self.stack.weights.detach(), self._gradients
         self.direction.zero_().grad = gradients
         if self.decays is not None and self.decoupled:
             factor = self.optimizer.param_groups[0]["lr"]
@@ -132,9 +137,8 @@ class StackUpdater(Updater):
         elif self.decays is not None:
             gradients.addcmul_(self.decays, weights)
 
-    def after_step(self) -> None:
+    def finish(self) -> None:
         self.stack.weights.detach().addcmul_(self.rate_column, self.direction)
-        super().after_step()
 
     def keep(self, trials: list[int]) -> None:
         moments = self.optimizer.state.pop(self.direction, {})

@@ -1,1 +1,0 @@
-"""What the figures mean: scores, baselines, diagnosis, comparison."""

@@ -1,0 +1,61 @@
+"""Wording values for messages, and keeping users' text harmless in terminals and spreadsheets."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+# C0 and C1 controls other than the line feed, and the marks that reorder text.
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+# Written for both Python's and Polars' regular expressions.
+FORMULA = r"^(?:[\t\r]|\s*[=+\-@]\s*\S)"
+SIGNED_NUMBER = r"^\s*[+-](?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?%?\s*$"
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def spreadsheet_safe(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    if re.match(FORMULA, text) and not re.match(SIGNED_NUMBER, text):
+        return f"'{text}"
+    return text
+
+
+def figure(value: float | None) -> str:
+    """A measurement to about four digits, without an exponent at everyday sizes."""
+    if value is None:
+        return "n/a"
+    if 1000 <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    if 0.1 <= abs(value) < 10 or value == 0:
+        return f"{value:.4f}"
+    return f"{value:.4g}"
+
+
+def quoted(text: str) -> str:
+    return f'"{shortened(text)}"'
+
+
+def shortened(text: str) -> str:
+    return printable(text if len(text) <= 60 else f"{text[:59]}…").replace("\n", "\\n")
+
+
+def listed(items: Iterable[str], most: int = 8) -> str:
+    items = list(items)
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(shortened, items[:most])) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def with_counts(counts: Mapping[str, int]) -> str:
+    return listed((f"{name[:45]} ({count:,})" for name, count in counts.items()), 12)
+
+
+def capitalised(words: str) -> str:
+    """Unlike `str.capitalize`, this leaves "RMSE" as it is."""
+    return words[:1].upper() + words[1:]

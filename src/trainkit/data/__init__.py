@@ -1,1 +1,0 @@
-"""Read, split and encode. One encoder serves training and prediction."""

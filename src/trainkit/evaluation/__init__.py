@@ -1,0 +1,1 @@
+"""What the figures mean: scores, baselines, the verdict, findings and rankings."""

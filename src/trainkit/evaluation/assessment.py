@@ -1,0 +1,57 @@
+"""From a trained network's outputs to the figures, verdict and findings of its record."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from trainkit.evaluation.baselines import baselines_of
+from trainkit.evaluation.findings.diagnosis import diagnose
+from trainkit.evaluation.verdict import judge
+from trainkit.inputs.dataset import Dataset
+from trainkit.runs.record import RunRecord
+from trainkit.targets.metric import Metric, figure_name
+
+_FORECASTS_DRAWN = 300
+
+
+@np.errstate(over="ignore", invalid="ignore")  # weights on their way to diverging are scored too
+def assess(
+    record: RunRecord, dataset: Dataset, outputs: dict[str, np.ndarray], metrics: Sequence[Metric]
+) -> None:
+    """Fill in `record` from the raw outputs on each split."""
+    target, val = dataset.target, dataset.val
+    record.final, record.intervals = {}, {}
+    for side, split in dataset.splits.items():
+        wanted = [metric for metric in metrics if side != "train" or metric.on_training_rows]
+        for name, value in target.measure(wanted, outputs[side], split.targets).items():
+            record.final[figure_name(side, name)] = value if math.isfinite(value) else None
+        if split is not dataset.train:  # training rows say nothing of other rows
+            found = target.intervals(outputs[side], split.targets, split.dependence)
+            record.intervals |= {figure_name(side, name): v for name, v in found.items() if v}
+
+    baselines = baselines_of(dataset)
+    record.baseline = baselines.best.entry
+    record.other_baselines = [each.entry for each in (*baselines.others, baselines.linear)]
+    errors = target.row_errors(outputs["val"], val.targets)
+    record.verdict = judge(errors, baselines.best.errors, baselines.linear.errors, val.dependence)
+    record.beats_baseline = record.verdict.beats
+    if dataset.forecasts:
+        record.verdict.text += f" against the {record.baseline.kind} forecast"
+        record.evidence["forecast"] = _latest_forecasts(dataset, outputs["val"])
+    else:
+        record.evidence |= target.evidence(outputs["val"], val.targets, val.names)
+    record.findings = diagnose(record, dataset)
+
+
+def _latest_forecasts(dataset: Dataset, outputs: np.ndarray) -> dict[str, Any]:
+    """An unbroken stretch, one step ahead."""
+    rows = np.arange(len(outputs))[-_FORECASTS_DRAWN:]
+    curves = {
+        "actual": dataset.val.targets,
+        "predicted": outputs,
+        "baseline": baselines_of(dataset).best.outputs,
+    }
+    in_units = {name: dataset.target.in_units(y[rows, 0]).tolist() for name, y in curves.items()}
+    return {"rows": dataset.val.names(rows), **in_units}

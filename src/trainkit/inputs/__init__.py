@@ -1,0 +1,1 @@
+"""Reading, splitting and encoding data. Each kind of input has a folder: see kinds.py."""

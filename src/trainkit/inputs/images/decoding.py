@@ -1,0 +1,132 @@
+"""Image files to small arrays of pixels."""
+
+import os
+import statistics
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from trainkit.common.errors import UserError
+from trainkit.inputs.images.files import FORMATS
+
+MAX_PIXELS = 110_000_000
+MAX_VALUES = 2**30
+WHITE = 2**16 - 1
+_IMAGES_PER_TASK = 32
+# What Pillow's decoders raise on a damaged file.
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError)
+
+Size = tuple[int, int]  # height, width
+
+
+def commonest_size(paths: Sequence[Path]) -> Size | None:
+    """The size that most images have, or else their median. None if no header can be read."""
+    sizes: list[Size] = []
+    with _quietly():
+        for path in paths:
+            try:
+                with _open(path) as image:
+                    # A PNG's own getexif decodes the pixels, to look for tags behind them.
+                    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+                    width, height = image.size
+                sizes.append((width, height) if orientation in (5, 6, 7, 8) else (height, width))
+            except UserError:
+                raise
+            except _DAMAGE:
+                continue  # decoding names it
+    if not sizes:
+        return None
+    # Unlike a count, the median is not won by two thumbnails among photographs of all sizes.
+    heights, widths = zip(*sizes, strict=True)
+    return statistics.median_high(heights), statistics.median_high(widths)
+
+
+def decode_all(
+    paths: Sequence[Path], size: Size, crop: float | None = None
+) -> tuple[np.ndarray, dict[int, str]]:
+    """RGB pixels in uint16 [images, 3, height, width], and why any could not be read, by place.
+
+    With `crop`, only a central square is kept, of that share of the shorter side.
+    """
+    if len(paths) * 3 * size[0] * size[1] > MAX_VALUES:
+        raise UserError(
+            f"{len(paths):,} images of {size[1]}×{size[0]} are past the limit of "
+            f"{MAX_VALUES // 3:,} pixels in all. Use fewer, or a smaller data.image_size."
+        )
+    pixels = np.zeros((len(paths), 3, *size), np.uint16)
+    failures: dict[int, str] = {}
+
+    def decode_from(start: int) -> None:
+        for place, path in enumerate(paths[start : start + _IMAGES_PER_TASK], start):
+            try:
+                pixels[place] = _decode(path, size, crop)
+            except UserError:
+                raise
+            except UnidentifiedImageError:
+                failures[place] = "not an image"
+            except _DAMAGE as error:
+                failures[place] = getattr(error, "strerror", None) or str(error)
+
+    # Each thread holds a whole photograph, so there are few.
+    with _quietly(), ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        list(pool.map(decode_from, range(0, len(paths), _IMAGES_PER_TASK)))
+    return pixels, dict(sorted(failures.items()))
+
+
+def _decode(path: Path, size: Size, crop: float | None) -> np.ndarray:
+    """[channels, height, width], with one channel where the file is grey."""
+    image: Image.Image
+    with _open(path) as image:
+        # A JPEG can be decoded at a fraction of its size, which saves most time and memory.
+        image.draft(None, (2 * max(size), 2 * max(size)))
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I;16"):
+            # Pillow's own conversion would clip 16-bit grey to white.
+            grey = Image.fromarray(np.asarray(image, np.float32))
+            return np.asarray(_resized(grey, size, crop)).round()
+        if image.mode in ("I", "F"):
+            raise ValueError("32-bit pixels have no fixed white; save it with 8 or 16 bits")
+        if image.has_transparency_data:
+            image = image.convert("RGBA")
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+        if image.mode not in ("L", "RGB"):
+            image = image.convert("RGB")
+        small = np.asarray(_resized(image, size, crop), np.uint16)
+    return np.atleast_3d(small * (WHITE // 255)).transpose(2, 0, 1)
+
+
+def _resized(image: Image.Image, size: Size, crop: float | None) -> Image.Image:
+    box = None
+    if crop:
+        x, y, half = image.width / 2, image.height / 2, crop * min(image.size) / 2
+        box = x - half, y - half, x + half, y + half
+    return image.resize((size[1], size[0]), Image.Resampling.BILINEAR, box)
+
+
+def _open(path: Path) -> Image.Image:
+    if not path.is_file():
+        raise OSError("not a file")
+    too_large = UserError(
+        f"{path} has more than the limit of {MAX_PIXELS:,} pixels. Scale it down or remove it."
+    )
+    try:
+        image = Image.open(path, formats=FORMATS)
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    if image.width * image.height > MAX_PIXELS:
+        image.close()
+        raise too_large
+    return image
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Pillow warns of odd metadata, and of sizes that our own limit governs."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="PIL")
+        yield

@@ -1,0 +1,92 @@
+"""A folder of classes, decoded once however many splits are drawn from it."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from trainkit.common.errors import UserError
+from trainkit.common.text import listed
+from trainkit.inputs.images.decoding import Size, commonest_size, decode_all
+from trainkit.inputs.images.files import Listing, class_of, list_classes, valid_text
+
+LARGEST_KEPT_SIDE = 64
+USUAL_SIDE = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    names: np.ndarray  # "class/file"
+    pixels: np.ndarray  # uint16 [images, 3, height, width]
+    fingerprints: np.ndarray  # equal for images whose pixels are
+    digest: str
+    size_reason: str = ""
+    skipped: tuple[str, ...] = ()  # notes on the files that were left out
+    paths: tuple[Path, ...] = ()  # for a backbone, which reads them again at its own size
+
+    @property
+    def classes(self) -> list[str]:
+        return [class_of(name) for name in self.names]
+
+
+def fingerprints_of(pixels: np.ndarray) -> np.ndarray:
+    return np.array([hashlib.sha256(image).hexdigest()[:32] for image in pixels], dtype="S32")
+
+
+def read_folder(location: str, size: Size | None) -> Images:
+    """Without a `size`, small images keep theirs."""
+    listing = list_classes(Path(location).expanduser())
+    return _decoded(listing, size, tuple(_stamp(listing.folder / n) for n in listing.images))
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+@lru_cache(maxsize=3)  # training, validation and test folders
+def _decoded(listing: Listing, size: Size | None, stamps: tuple) -> Images:
+    """`stamps` only tell the cache when a file has changed."""
+    paths = [listing.folder / name for name in listing.images]
+    reason = "as asked"
+    if size is None:
+        size, reason = commonest_size(paths), "their usual size"
+        if size is None or max(size) > LARGEST_KEPT_SIDE:
+            size, reason = (USUAL_SIDE, USUAL_SIDE), "scaled down for a small network"
+    pixels, failures = decode_all(paths, size)
+    unreadable = [f"{listing.images[place]} ({why})" for place, why in failures.items()]
+    if len(failures) == len(paths):
+        raise UserError(f"No image in {listing.folder} can be read: {listed(unreadable, 3)}.")
+
+    kept = [place for place in range(len(paths)) if place not in failures]
+    names = [valid_text(listing.images[place]) for place in kept]
+    digest = hashlib.sha256()
+    for name, place in zip(names, kept, strict=True):
+        with paths[place].open("rb") as file:
+            digest.update(name.encode() + b"\0" + hashlib.file_digest(file, "sha256").digest())
+    if failures:
+        pixels = pixels[kept]
+    return Images(
+        names=np.array(names, dtype=object),
+        pixels=pixels,
+        fingerprints=fingerprints_of(pixels),
+        digest=digest.hexdigest(),
+        size_reason=reason,
+        skipped=skipped_notes(listing.strays, unreadable),
+        paths=tuple(paths[place] for place in kept),
+    )
+
+
+def skipped_notes(strays: Sequence[str], unreadable: Sequence[str]) -> tuple[str, ...]:
+    notes = []
+    if unreadable:
+        notes.append(f"Unreadable, left out ({len(unreadable):,}): {listed(unreadable, 10)}.")
+    if strays:
+        notes.append(f"Stray files, skipped ({len(strays):,}): {listed(strays, 3)}.")
+    return tuple(notes)

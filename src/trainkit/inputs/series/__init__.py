@@ -1,0 +1,1 @@
+"""Series: windows of the past, and the steps that follow them."""

@@ -1,0 +1,121 @@
+"""A series' values to windows of history, the same way in training and prediction."""
+
+import itertools
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from pydantic import Field, PositiveFloat, model_validator
+
+from trainkit.common.text import listed
+from trainkit.inputs.encoder import Encoder, NewInputs, Parts, Scaling
+from trainkit.inputs.series.columns import Columns
+from trainkit.inputs.series.prediction import every_row, next_steps
+from trainkit.inputs.settings import DataConfig
+from trainkit.inputs.table.reading import read_table
+from trainkit.targets.quantities import Quantities
+from trainkit.targets.target import Target
+
+MAX_STEPS = 10_000  # in a window, and in a horizon
+_LARGEST = 1e18  # so that an input and its square fit in float32
+
+
+class SeriesEncoder(Encoder):
+    """The first channel is the target. Each becomes (value - mean) / scale."""
+
+    kind: Literal["series"] = "series"
+    window: int = Field(ge=1, le=MAX_STEPS)
+    horizon: int = Field(ge=1, le=MAX_STEPS)
+    means: list[float] = Field(min_length=1)
+    scales: list[PositiveFloat]
+    lowest: float
+    highest: float
+    """The range of the target in the training rows."""
+    time: str | None = None
+    """The column that orders the rows."""
+    pace: str | None = None
+    """Such as "every hour"."""
+    seasons: list[int] = Field(default_factory=list)
+    """Steps in each of the calendar's cycles, and in the one that the training rows show."""
+    date_format: str | None = None
+    decimal: Literal[".", ","] | None = None
+    blanks: list[float] = Field(default_factory=list)
+    """Numbers that stand for a missing value."""
+
+    can_roll = True
+
+    @model_validator(mode="after")
+    def _one_entry_per_channel(self) -> Self:
+        if not len(self.feature_names) == len(self.means) == len(self.scales):
+            raise ValueError("names, means and scales differ in number")
+        return self
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return self.window, len(self.means)
+
+    @property
+    def columns(self) -> Columns:
+        return Columns(self.feature_names, self.time, self.date_format, self.decimal, self.blanks)
+
+    def model_arguments(self) -> dict[str, Any]:
+        return {"seasons": self.seasons}
+
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        """[steps, channels] in float64, with the blanks still in it."""
+        return (values - np.array(self.means)) / np.array(self.scales)
+
+    def windows(self, values: np.ndarray) -> np.ndarray:
+        """A view [steps - window + 1, window, channels]: window i forecasts step i + window."""
+        steps = np.nan_to_num(filled(self.scaled(values))).clip(-_LARGEST, _LARGEST)
+        return runs_of(steps.astype(np.float32, order="C"), self.window)
+
+    def fits(self, input_shape: tuple[int, ...], out_features: int, target: Target) -> bool:
+        is_ours = (input_shape, out_features) == (self.input_shape, self.horizon)
+        return is_ours and isinstance(target, Quantities)
+
+    def new_inputs(
+        self, data: Any, reading: DataConfig, input_shape: tuple[int, ...], rolling: bool
+    ) -> NewInputs:
+        table = read_table(data, reading, expected=self.feature_names)
+        return (every_row if rolling else next_steps)(table, self, reading)
+
+    def as_output_rows(self, outputs: np.ndarray, rolling: bool) -> np.ndarray:
+        """The first step of every forecast, or every step of the one forecast."""
+        return outputs[:, :1] if rolling else outputs.T
+
+    def describe_inputs(self) -> str:
+        names = listed(self.feature_names)
+        return f"steps, oldest first, of {names}; each as (value - mean) / scale"
+
+    def parts(self, input_shape: tuple[int, ...]) -> Parts:
+        """Each channel; or of one, the latest steps singly and earlier ones in longer stretches."""
+        if len(self.feature_names) > 1:
+            return {name: (slice(None), n) for n, name in enumerate(self.feature_names)}
+        window = self.window
+        lags = sorted({0, window, *(min(2**n, window) for n in range(window.bit_length()))})
+        return {
+            f"{self.feature_names[0]}[t-{far}{f' to t-{near + 1}' * (far > near + 1)}]": (
+                slice(window - far, window - near),
+            )
+            for near, far in itertools.pairwise(lags)
+        }
+
+    def feature_at(self, place: tuple[int, ...]) -> tuple[str, Scaling | None]:
+        step, channel = place
+        name = f"{self.feature_names[channel]}[t-{self.window - step}]"
+        return name, (self.means[channel], self.scales[channel])
+
+
+def filled(values: np.ndarray) -> np.ndarray:
+    """Each blank takes the last value before it. Interpolating would look into the future."""
+    places = np.where(np.isnan(values), 0, np.arange(len(values))[:, None])
+    return np.take_along_axis(values, np.maximum.accumulate(places), axis=0)
+
+
+def runs_of(steps: np.ndarray, length: int) -> np.ndarray:
+    """Every run of consecutive steps, without a copy: [runs, length, channels]."""
+    if len(steps) < length:
+        return np.empty((0, length, steps.shape[1]), steps.dtype)
+    # Nothing writes to it, but torch.from_numpy warns of an array that is read-only.
+    return sliding_window_view(steps, length, axis=0, writeable=True).transpose(0, 2, 1)

@@ -1,0 +1,37 @@
+"""`preset=best` for a series: the window that its training rows suggest."""
+
+from trainkit.inputs import loading
+from trainkit.inputs.kinds import Recipe
+from trainkit.inputs.series.encoder import SeriesEncoder
+from trainkit.inputs.settings import DataConfig
+
+_SHORTEST_WINDOW, _LONGEST_PLAIN_WINDOW = 32, 256
+_LONGEST_SEASONAL_WINDOW = 400
+_BATCHES = 32
+
+
+def choose(config: DataConfig) -> Recipe:
+    # Only training rows are looked at. Of several folds these are the first's, which come before
+    # every fold's validation rows.
+    dataset = loading.load(config.model_copy(update={"window": 1}))
+    assert isinstance(dataset.encoder, SeriesEncoder)
+    steps = len(dataset.train)
+    derived = {
+        "data.window": window_for(steps, dataset.encoder.seasons),
+        "data.batch_size": min(4096, max(32, 2 ** (steps // _BATCHES).bit_length())),
+    }
+    return Recipe("best_series", derived)
+
+
+def window_for(steps: int, seasons: list[int]) -> int:
+    """Generous, since the linear path shrinks the lags that it does not need."""
+    plain = min(max(_SHORTEST_WINDOW, steps // 10), _LONGEST_PLAIN_WINDOW, steps // 4)
+    # Two steps past whole seasons show how the same phase was changing then. Each step of the
+    # window costs a training row, so a third season is only for a series with rows to spare.
+    seasonal = [
+        window
+        for season in seasons
+        for cycles, share in ((1, 3), (2, 3), (3, 6))
+        if (window := cycles * season + 2) <= min(steps // share, _LONGEST_SEASONAL_WINDOW)
+    ]
+    return max(1, plain, *seasonal)

@@ -1,0 +1,17 @@
+"""The `data.*` settings of series."""
+
+from pydantic import Field
+
+from trainkit.common.fields import Columns, Count, Section
+
+# Settings that stored configs may lack, each with the value that those mean.
+BEFORE_ADDED: dict[str, object] = {}
+
+
+class SeriesSettings(Section):
+    window: Count | None = None
+    """Steps of a series' history in each input. Chosen from the data by default."""
+    horizon: Count = 1
+    """Steps of a series to forecast."""
+    inputs: Columns = Field(default_factory=list)
+    """Other columns whose history a forecast may use."""

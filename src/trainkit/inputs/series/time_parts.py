@@ -1,0 +1,59 @@
+"""Times that are spread over columns, such as a year and a month, or a date and an hour."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from trainkit.inputs.table.labels import as_text, is_plain
+from trainkit.inputs.table.table import Table, fold
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# The last is how a workbook holds a time of day.
+_CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "1899-12-31 %H:%M:%S%.f")
+
+
+def _counted(cells: pl.Series, first: int, last: int) -> pl.Series:
+    numbers = cells.cast(pl.Int64, strict=False)
+    return (numbers - first).set(~numbers.is_between(first, last).fill_null(False), None)
+
+
+def _months(cells: pl.Series) -> pl.Series:
+    numbers = {name: str(number) for number, name in enumerate(_MONTHS, 1)}
+    return _counted(cells.str.to_lowercase().str.head(3).replace(numbers), 1, 12)
+
+
+def _clock_seconds(cells: pl.Series) -> pl.Series:
+    readings = (pl.lit(cells).str.to_time(clock, strict=False) for clock in _CLOCKS)
+    return pl.select(pl.coalesce(readings).cast(pl.Int64) // 10**9).to_series()
+
+
+# In order: the unit that a part divides, the unit that it counts, its names, and how it is read.
+_PARTS: list[tuple[str, str, tuple[str, ...], Callable[[pl.Series], pl.Series]]] = [
+    ("Y", "M", ("month",), _months),
+    ("Y", "M", ("quarter",), lambda cells: 3 * _counted(cells.str.strip_prefix("Q"), 1, 4)),
+    ("M", "D", ("day",), lambda cells: _counted(cells, 1, 31)),
+    ("D", "s", ("time", "hour"), _clock_seconds),
+    ("D", "h", ("hour", "hr"), lambda cells: _counted(cells, 0, 24)),
+    ("h", "m", ("minute",), lambda cells: _counted(cells, 0, 59)),
+]
+
+
+def with_finer_parts(table: Table, name: str, times: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Years or dates that repeat, told apart by other columns; and the names of those."""
+    if times.dtype.kind == "M" and (times.astype("M8[D]") == times).all():
+        joined = times.astype("M8[D]")
+    elif fold(name) == "year" and np.isin(times, np.arange(1, 10_000)).all():
+        joined = (times - 1970).astype(np.int64).astype("M8[Y]")
+    else:
+        return times, []
+    used = []
+    for whole, unit, names, read in _PARTS:
+        part = next(filter(None, map(table.match, names)), None)
+        if part is None or joined.dtype != f"M8[{whole}]" or not is_plain(table.column(part)):
+            continue
+        offsets = read(as_text(table, part).str.strip_chars())
+        if not offsets.null_count() and len(np.unique(joined)) < len(joined):
+            joined = joined + offsets.to_numpy().astype(f"m8[{unit}]")
+            used.append(part)
+    return (joined.astype("M8[us]") if used else times), used

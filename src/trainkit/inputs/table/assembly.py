@@ -1,0 +1,125 @@
+"""From a parsed table to a Dataset: split, fit on the training rows, encode."""
+
+import hashlib
+from collections.abc import Mapping
+
+import numpy as np
+
+from trainkit.common.errors import UserError
+from trainkit.common.statistics import Dependence
+from trainkit.common.text import counted, listed
+from trainkit.inputs.dataset import Dataset
+from trainkit.inputs.partition import partition_rows
+from trainkit.inputs.settings import DataConfig
+from trainkit.inputs.split import ArraySplit
+from trainkit.inputs.table.encoder import TableEncoder, check_values
+from trainkit.inputs.table.fitting import fit_inputs
+from trainkit.inputs.table.notes import column_notes, count_note, target_notes
+from trainkit.inputs.table.parsed import ParsedTable
+from trainkit.inputs.table.table import Table
+from trainkit.targets.target import Target
+
+
+def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig) -> Dataset:
+    """`apart` holds the "validation" and "test" rows that came in files of their own."""
+    column = parsed.target
+    split = partition_rows(
+        len(parsed.index),
+        config,
+        classes=column.target.strata(column.values),
+        groups=parsed.groups,
+        times=parsed.times,
+        class_name=column.target.name if parsed.has_header else "class",
+    )
+    target = column.target.fitted(column.values[split.train], config.scaling == "standard")
+    encoder, values, category_counts = _fit_encoder(parsed, split.train, config)
+    check_values(len(parsed.index), len(encoder.feature_names))
+
+    def rows_of(rows: np.ndarray) -> ArraySplit:
+        x, y = encoder.features(values, rows), target.encode(column.values[rows])
+        groups = parsed.groups[rows] if parsed.groups is not None and config.group else None
+        return ArraySplit(x, y, parsed.index[rows], Dependence(bool(config.time), groups))
+
+    train = rows_of(split.train)
+    held_out = {
+        "validation": train if split.val is split.train else rows_of(split.val),
+        "test": None if split.test is None else rows_of(split.test),
+    }
+    notes = [
+        *parsed.notes,
+        *target_notes(parsed, split.train),
+        *column_notes(parsed, encoder, category_counts, config),
+    ]
+    digest = parsed.digest
+    for side, table in apart.items():
+        held_out[side], more = _rows_apart(table, parsed, encoder, target, config)
+        notes += [f"{side.capitalize()} file: {note[0].lower()}{note[1:]}" for note in more]
+        digest = hashlib.sha256(f"{digest} {side} {table.digest}".encode()).hexdigest()
+        if shared := _rows_in_common(held_out[side], train):
+            notes.append(f"{shared:,} of the {side} rows are also training rows.")
+    val, test = held_out["validation"], held_out["test"]
+    assert val is not None
+    return Dataset(
+        train, val, test, target, encoder, digest, split.words, notes, outliers=parsed.outliers
+    )
+
+
+def _fit_encoder(
+    parsed: ParsedTable, train: np.ndarray, config: DataConfig
+) -> tuple[TableEncoder, list[np.ndarray], dict[str, int]]:
+    """The encoder, each of its inputs' values in all rows, and each column's category count."""
+    fitted, category_counts = fit_inputs(parsed.features, train, config)
+    inputs, values = [], []
+    for used, column in zip(fitted, parsed.features, strict=True):
+        if used is not None:
+            inputs.append(used)
+            values.append(used.places(column.labels) if used.kind == "category" else column.numbers)
+    if not inputs:
+        reasons = [f"{column.name} ({column.reason})" for column in parsed.left_out]
+        reasons += [f"{column.name} (constant)" for column in parsed.features]
+        raise UserError(
+            f"{parsed.source} has no column to learn from. "
+            + (
+                f"Left out: {listed(reasons)}. Keep one with data.numbers or data.categories."
+                if reasons
+                else "Check data.separator; to forecast one column, use task=sequence."
+            )
+        )
+    encoder = TableEncoder(
+        feature_names=[name for used in inputs for name in used.feature_names],
+        inputs=inputs,
+        columns=parsed.names,
+        target_column=parsed.target.target.name,
+        has_header=parsed.has_header,
+        missing=config.missing,
+        blanks=config.blanks,
+    )
+    return encoder, values, category_counts
+
+
+def _rows_apart(
+    table: Table, parsed: ParsedTable, encoder: TableEncoder, target: Target, config: DataConfig
+) -> tuple[ArraySplit, list[str]]:
+    """A separate file's rows, encoded as they would be for prediction, and notes on them."""
+    name = encoder.match(table).get(target.name)
+    if name is None:
+        raise UserError(f'{table.source} lacks the target "{target.name}", so it cannot be scored.')
+    values = parsed.target.read_alike(table, name)
+    keep = ~np.isnan(values)
+    if not keep.any():
+        raise UserError(f"{table.source}: the target is blank in every row.")
+    encoded = encoder.encode(table.where(keep), config)
+    notes = list(table.notes)
+    if not keep.all():
+        notes.append(f"Left out {counted(int((~keep).sum()), 'row')} with no target.")
+    for heading, masks in (("Blanks filled", encoded.imputed), ("Unseen", encoded.unseen)):
+        notes += count_note(heading, {name: mask.sum() for name, mask in masks.items()})
+    y, dependence = target.encode(values[keep]), Dependence(in_time_order=bool(config.time))
+    return ArraySplit(encoded.x, y, np.flatnonzero(keep), dependence), notes
+
+
+def _rows_in_common(rows: ArraySplit | None, train: ArraySplit) -> int:
+    def hashes(of: ArraySplit) -> list[int]:
+        return [hash(x.tobytes() + y.tobytes()) for x, y in zip(of.x, of.y, strict=True)]
+
+    return int(np.isin(hashes(rows), hashes(train)).sum()) if rows else 0

@@ -1,0 +1,194 @@
+"""CSV and its relatives, as cells of text."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from trainkit.common.errors import UserError
+from trainkit.common.text import counted, quoted, shortened
+from trainkit.inputs.settings import DataConfig
+from trainkit.inputs.table.layout import HEAD_ROWS, Layout, find_layout, is_value, usual_length
+from trainkit.inputs.table.regular import number_types, read_regular
+from trainkit.inputs.table.settings import option
+from trainkit.inputs.table.table import MAX_CELLS, Table, check_size, column_names
+
+# On a tie the earlier wins: commas also stand inside numbers and text.
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_HEAD_CHARACTERS = 2**18
+_CELLS_PER_CHUNK = 2**19
+
+Record = tuple[int, list[str]]  # the line that it starts on, and its cells
+
+
+@dataclass(frozen=True)
+class _Text:
+    content: bytes
+    encoding: str
+    source: str
+
+    @contextmanager
+    def opened(self) -> Iterator[io.TextIOWrapper]:
+        """As text, in which every line ends in a line feed."""
+        try:
+            stream = io.TextIOWrapper(io.BytesIO(self.content), self.encoding)
+        except (LookupError, ValueError) as error:
+            raise UserError(
+                f"{option('encoding')}={shortened(self.encoding)} is not a text encoding. "
+                "Try cp1252 or utf-16."
+            ) from error
+        try:
+            yield stream
+        except UnicodeError as error:
+            raise UserError(
+                f"{self.source} is not {self.encoding} text. Name its encoding, such as "
+                f"{option('encoding')}=cp1252 or {option('encoding')}=utf-16, or save it as UTF-8."
+            ) from error
+
+    def lines(self) -> Iterator[str]:
+        with self.opened() as stream:
+            yield stream.readline().removeprefix("\ufeff")
+            yield from stream
+
+    def for_polars(self) -> bytes:
+        """As UTF-8, without bare carriage returns."""
+        has_bare_returns = b"\r" in self.content and re.search(rb"\r(?!\n)", self.content)
+        if self.encoding.lower() in ("utf-8", "utf8") and not has_bare_returns:
+            return self.content
+        with self.opened() as stream:
+            return stream.read().encode()
+
+    def records(self, separator: str) -> Iterator[Record]:
+        """Every row that is not empty."""
+        lines = self.lines()
+        if separator == " ":
+            lines = (f"{line.strip()}\n" for line in lines)
+        elif b'"' in self.content:
+            padding = re.compile(f'" +(?={re.escape(separator)}|$)')
+            lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        line = 1
+        try:
+            for cells in reader:
+                if any(map(str.strip, cells)):
+                    yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise UserError(
+                f"{self.source}, line {line}: a quotation mark is unmatched, or a cell is too "
+                f'long ({error}). Close the quote, and write " inside a quoted cell as "".'
+            ) from error
+
+    def head(self, separator: str) -> list[Record]:
+        """The first rows, as far as they can be read with this separator."""
+        records: list[Record] = []
+        size = 0
+        try:
+            for record in itertools.islice(self.records(separator), HEAD_ROWS):
+                records.append(record)
+                size += sum(map(len, record[1])) + len(record[1])
+                if size > _HEAD_CHARACTERS and len(records) > 5:
+                    break
+        except UserError as error:
+            if not isinstance(error.__cause__, csv.Error):
+                raise
+        return records
+
+
+def read_delimited(
+    content: bytes, source: str, config: DataConfig, expected: Collection[str], as_written: bool
+) -> Table:
+    text = _Text(content, config.encoding, source)
+    separator = _given_separator(config.separator) or _guess_separator(text)
+    head = text.head(separator) or list(itertools.islice(text.records(separator), 1))
+    if not head:
+        raise UserError(f"{source} is empty.")
+    layout = find_layout([cells for _, cells in head], config.header, expected)
+    width, body = layout.width, head[layout.start :]
+    check_size(source, 1, width)
+    if len(content) > MAX_CELLS:  # a shorter file cannot hold too many
+        check_size(source, content.count(separator.encode()) // max(width - 1, 1), width)
+
+    names, cells = column_names(layout.header, width), None
+    if body:
+        rows = [row for _, row in body if len(row) == width]
+        types = {} if as_written or separator != "," else number_types(rows, names, config)
+        cells = read_regular(text.for_polars(), separator, width, body[0][0], types)
+    if cells is None:
+        cells, lines = _read_any(text, separator, layout)
+    else:
+        lines = np.arange(len(cells)) + body[0][0]
+    cells.columns = names
+    return Table(cells, lines, source, layout.header, layout.notes, separator)
+
+
+def _given_separator(given: str | None) -> str | None:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(given or "", given)
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise UserError(
+            f"{option('separator')} is {quoted(separator)}. Give one character, or tab."
+        )
+    return separator
+
+
+def _guess_separator(text: _Text) -> str:
+    """The separator that gives the most rows of one length."""
+    heads = {each: [cells for _, cells in text.head(each)] for each in SEPARATORS}
+
+    def agreeing(separator: str) -> int:
+        rows = heads[separator]
+        if not rows or (width := usual_length(rows)) == 1:
+            return 0
+        if separator == " " and not _is_spaced_numbers(rows):
+            return 0
+        if separator == "," and _is_column_of_decimals(rows):
+            return 0
+        return sum(len(row) == width for row in rows)
+
+    best = max(SEPARATORS, key=agreeing)
+    # In a file of one column, any separator that the rows lack will do.
+    return best if agreeing(best) or not heads[","] else ";" if _has_commas(heads[","]) else ","
+
+
+def _has_commas(rows: list[list[str]]) -> bool:
+    return _is_column_of_decimals(rows) and any(len(row) == 2 for row in rows)
+
+
+def _is_column_of_decimals(rows: list[list[str]]) -> bool:
+    """Whether one name stands above cells such as 1,5."""
+    body = (",".join(row) for row in rows[1:])
+    return len(rows[0]) == 1 and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in body)
+
+
+def _is_spaced_numbers(rows: list[list[str]]) -> bool:
+    last = rows[-1]
+    if any(mark in cell for cell in last for mark in ",;|\t:"):
+        return False
+    return 2 * sum(map(is_value, last)) > len(last)
+
+
+def _read_any(text: _Text, separator: str, layout: Layout) -> tuple[pl.DataFrame, np.ndarray]:
+    """Read row by row, which knows each row's line and length."""
+    records = itertools.islice(text.records(separator), layout.start, None)
+    schema = dict.fromkeys(map(str, range(layout.width)), pl.String)
+    chunks, lines = [pl.DataFrame(schema=schema)], []
+    while chunk := list(itertools.islice(records, _CELLS_PER_CHUNK // layout.width + 1)):
+        for line, cells in chunk:
+            if len(cells) != layout.width:
+                raise UserError(
+                    f"{text.source}, line {line}: {quoted(separator.join(cells))} has "
+                    f"{counted(len(cells), 'cell')}, but the table has "
+                    f"{counted(layout.width, 'column')}. Correct or remove the line, quote cells "
+                    f"that hold {separator!r}, or set {option('separator')}."
+                )
+            lines.append(line)
+        check_size(text.source, len(lines), layout.width)
+        frame = pl.DataFrame([cells for _, cells in chunk], schema=schema, orient="row")
+        chunks.append(frame.select(pl.all().replace("", None)))
+    return pl.concat(chunks), np.array(lines, dtype=np.int64)

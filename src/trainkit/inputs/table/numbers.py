@@ -1,0 +1,189 @@
+"""Cells as numbers, in the conventions that people write them in."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import polars as pl
+
+from trainkit.inputs.table.labels import NO_LABEL, TRUTHS, as_text
+from trainkit.inputs.table.settings import option
+from trainkit.inputs.table.table import Table, spread
+
+NO_NUMBER = frozenset(
+    {*map(str.lower, NO_LABEL), "none", "missing", "n.a.", ".", "-", "--", "–", "—"}
+)
+LARGEST = 1e100  # so that squares and their sums stay finite
+
+_CURRENCY = "[$€£¥₹]"
+_AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is about one, or about a thousand
+_WITH_A_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s*([^\d\s.,]\D*)")
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    values: np.ndarray  # float64, NaN where blank
+    decimal: str | None = None  # the mark that its cells show, if any does
+
+
+def parse_numbers(
+    table: Table,
+    name: str,
+    decimal: str | None = None,
+    *,
+    usual_decimal: str | None = None,
+    booleans: bool = False,
+    blanks: Sequence[float] = (),
+    unit: str | None = None,
+    advice: str = "Correct the cell.",
+) -> Numbers:
+    """Parse a column, or raise an error that names its first malformed cell.
+
+    The decimal mark is `decimal`, else what the column shows, else what the table shows, else
+    `usual_decimal`. With `booleans`, a column of flags may say yes and no for 1 and 0. `blanks`
+    are numbers that stand for a missing one, and `unit` may follow each. `advice` ends the error.
+    """
+    cells = table.column(name)
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        if table.separator and cells.dtype.is_float():  # parsed as it was read
+            decimal = "."
+        values, malformed = cells.cast(pl.Float64).to_numpy(), np.empty(0, dtype=int)
+    else:
+        cells = as_text(table, name)
+        if unit:
+            cells = cells.str.replace(rf"(\d)\s*{pl.escape_regex(unit)}\s*$", "${1}")
+        decimal = decimal or _decimal_of(table, name, cells, usual_decimal)
+        values, malformed = _parse_text(cells, decimal or ".", booleans)
+    if len(malformed):
+        others = np.count_nonzero(~np.isnan(values))
+        unlike = f", unlike {others:,} other cells" if others > 1 else ""
+        raise table.error(malformed[0], name, f"is not a number{unlike}. {advice}")
+    if blanks:
+        values = np.where(np.isin(values, blanks), np.nan, values)
+    if (too_large := np.abs(values) > LARGEST).any():
+        problem = f"is infinite or beyond {LARGEST:g}. Correct the cell, or leave it blank."
+        raise table.error(int(too_large.argmax()), name, problem)
+    return Numbers(values, decimal)
+
+
+def is_number(cell: str) -> bool:
+    """Whether a trimmed cell is a number in either convention."""
+    return bool(_any_number().fullmatch(cell))
+
+
+def shared_unit(cells: Iterable[str]) -> str | None:
+    """The "kg" of trimmed cells that are all blank or like "40 kg"."""
+    unit = None
+    for cell in cells:
+        if cell.lower() not in NO_NUMBER:
+            amount = _WITH_A_UNIT.fullmatch(cell)
+            if not amount or is_number(cell) or unit not in (None, amount[1]):
+                return None
+            unit = amount[1]
+    return unit
+
+
+@cache
+def _any_number() -> re.Pattern[str]:
+    digits = "|".join(_pattern(mark)[1:-1] for mark in ".,")
+    amount = rf"[-+−–(]?(?:{_CURRENCY}\s*)?(?:{digits})\s*(?:{_CURRENCY}|%)?[-)]?"
+    return re.compile(rf"(?=.*\d){amount}|[+-]?inf(?:inity)?", re.IGNORECASE)
+
+
+def _parse_text(
+    cells: pl.Series, decimal: str, booleans: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """The values, and the rows that are neither numbers nor blank."""
+    plain = cells
+    if decimal == ",":  # a point becomes a letter, which leaves that cell to the careful pass
+        plain = cells.str.replace_many([".", ","], ["x", "."])
+    quick = plain.cast(pl.Float64, strict=False)
+    if quick.null_count() == cells.null_count():
+        return quick.to_numpy(), np.empty(0, dtype=int)
+
+    values = quick.to_numpy(writable=True)
+    booleans = booleans and bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
+    rows = np.flatnonzero((quick.is_null() & cells.is_not_null()).to_numpy())
+    careful = cells.gather(rows).to_frame("cell").select(_careful(decimal, booleans))
+    values[rows] = careful["value"].to_numpy()
+    return values, rows[careful["malformed"].to_numpy()]
+
+
+@cache
+def _careful(decimal: str, booleans: bool) -> list[pl.Expr]:
+    text = pl.col("cell").str.strip_chars().str.to_lowercase()
+    bare = _bare(text)
+    digits = bare.str.replace_all(_separator(decimal), "").str.replace(",", ".", literal=True)
+    value: pl.Expr = pl.when(bare.str.contains(_pattern(decimal))).then(
+        digits.cast(pl.Float64, strict=False)
+    )
+    value = pl.when(text.str.ends_with("%")).then(value / 100).otherwise(value)
+    # Amounts in two currencies are not on one scale.
+    symbol = text.str.extract(f"({_CURRENCY})")
+    value = pl.when((symbol == symbol.drop_nulls().first()).fill_null(True)).then(value)
+    if booleans:
+        value = value.fill_null(text.replace_strict(TRUTHS, default=None))
+    malformed = value.is_null() & ~text.is_in(list(NO_NUMBER))
+    return [value.alias("value"), malformed.alias("malformed")]
+
+
+def _bare(text: pl.Expr) -> pl.Expr:
+    """Without a currency or a percent sign, and with a plain minus in front for −1, 1- and (1)."""
+    return (
+        text.str.replace(rf"^([-+−(]?){_CURRENCY}\s*|\s*(?:{_CURRENCY}|%)$", "${1}")
+        .str.replace(r"^\((.*)\)$", "-${1}")
+        .str.replace(r"^[−–](.*)$|^(\d.*)-$", "-${1}${2}")
+    )
+
+
+def _separator(decimal: str) -> str:
+    """What may stand between thousands."""
+    return r"[,'’\s]" if decimal == "." else r"[.'’\s]"
+
+
+def _pattern(decimal: str) -> str:
+    between = _separator(decimal)
+    grouped = rf"[1-9][0-9]{{0,2}}(?:{between}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
+    return rf"^[+-]?(?:{grouped}|[0-9]*)(?:[{decimal}][0-9]*)?(?:e[+-]?[0-9]+)?$"
+
+
+def _decimal_of(table: Table, name: str, cells: pl.Series, usual: str | None) -> str | None:
+    head = cells.slice(0, 50)
+    is_plain = head.cast(pl.Float64, strict=False).null_count() == head.null_count() < len(head)
+    if is_plain and table.separator in (",", None) and usual != ",":
+        return "."
+    marked = cells.filter(cells.str.contains_any([".", ","]))
+    if marked.is_empty():
+        return None
+    shown = _shown_decimal(spread(marked)) or _table_decimal(table) or usual
+    if shown is None and table.separator != ",":
+        doubtful = cells.to_frame("cell").select(_bare(pl.col("cell").str.strip_chars()))["cell"]
+        doubtful = doubtful.str.contains(_AMBIGUOUS)
+        if table.separator != ";":  # only there is a point likely to stand between thousands
+            doubtful &= cells.str.contains(",", literal=True)
+        if doubtful.any():
+            raise table.error(
+                doubtful.arg_max() or 0,
+                name,
+                "may have a decimal mark or a thousands separator. Name the decimal mark with "
+                f"{option('decimal')}=. or {option('decimal')}=,",
+            )
+    return shown or "."
+
+
+def _shown_decimal(cells: pl.Series) -> str | None:
+    """The mark under which more cells are numbers."""
+    bare = _bare(pl.col("cell").str.strip_chars().str.to_lowercase())
+    counts = (bare.str.contains(_pattern(mark)).sum().alias(mark) for mark in ".,")
+    point, comma = cells.to_frame("cell").select(counts).row(0)
+    return None if point == comma else "." if point > comma else ","
+
+
+def _table_decimal(table: Table) -> str | None:
+    head = table.cells.head(100)[:, :200]
+    texts = [column.alias("") for column in head if column.dtype == pl.String]
+    if table.separator and any(dtype.is_float() for dtype in head.dtypes):
+        return "."
+    return _shown_decimal(pl.concat(texts)) if texts else None

@@ -1,0 +1,54 @@
+"""`preset=best` for a table: the sizes of its ensemble and of its training."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from trainkit.inputs import loading
+from trainkit.inputs.kinds import Recipe
+from trainkit.inputs.settings import DataConfig
+
+_LARGE = 8_000  # rows; below this the danger is overfitting, and above it running out of time
+_SAMPLE = 10_000
+_MOST_CURVES, _MOST_BINS = 128, 4096  # over all features, which bounds the cost of a wide table
+_WIDE = 300  # features; past this, the first layer takes most of a step's time
+
+
+def choose(config: DataConfig) -> Recipe:
+    dataset = loading.load(config)
+    rows = sum(map(len, {dataset.train, dataset.val}))
+    sample = dataset.train.take(slice(None, None, math.ceil(len(dataset.train) / _SAMPLE))).x
+    sample = sample.reshape(len(sample), -1)
+
+    val = round(float(np.clip(1000 / rows, 0.05, 0.1)), 3)
+    batch_size = 128 if rows < _LARGE else 256 if rows < 100_000 else 512
+    steps = 16 * math.sqrt(rows) * min(1, 2 * _WIDE / (_WIDE + sample.shape[1]))
+    epochs = math.ceil(max(steps, 200) / math.ceil((1 - val) * rows / batch_size))
+    # The blend guards against overfitting, so the validation rows need choose nothing. But its
+    # folds ignore groups and time, so where those matter the best epoch is kept as well.
+    is_random_split = config.group is None and config.time is None
+    derived = {
+        "data.val": val,
+        "data.batch_size": batch_size,
+        "trainer.max_epochs": epochs,
+        "early_stopping.patience": None if is_random_split else epochs,
+    }
+    model = {f"model.{key}": value for key, value in _model(rows, sample).items()}
+    return Recipe("best_table", derived | model)
+
+
+def _model(rows: int, sample: np.ndarray) -> dict[str, Any]:
+    numbers = sum(len(np.unique(feature)) > 2 for feature in sample.T)
+    numbers = min(max(numbers, 1), _MOST_CURVES)
+    # Copies of a row share a fold, so with few different rows a team would miss whole cases.
+    mostly_repeats = 3 * len({row.tobytes() for row in sample}) < len(sample)
+    is_large = rows >= _LARGE
+    return {
+        "hidden": [128, 128, 128] if is_large else [96, 96],
+        "paces": [0.2, 1.5] if is_large else [0.05, 0.4, 3.0],
+        "bins": min(128, _MOST_BINS // numbers) if is_large else 32,
+        "folds": 1 if mostly_repeats else 5,
+        "numbers": numbers,
+        "curves": min(4, _MOST_CURVES // numbers),
+    }

@@ -1,0 +1,63 @@
+"""The `data.*` settings of tables. A series is read from a table, so it has most of them too."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from trainkit.common.fields import Columns, OneOrMany, Section, Text
+
+# Settings that stored configs may lack, each with the value that those mean.
+BEFORE_ADDED: dict[str, object] = {}
+
+
+class TableSettings(Section):
+    encoding: Text = "utf-8"
+    """The text encoding, such as `cp1252` or `utf-16`."""
+    separator: Text | None = None
+    """The character between cells. Guessed by default."""
+    decimal: Text | None = None
+    """The decimal mark, `.` or `,`. Guessed by default."""
+    header: bool | None = None
+    """Whether the first row names the columns. Guessed by default."""
+    sheet: Text | None = None
+    """The worksheet of a workbook."""
+    date_format: Text | None = None
+    """How ambiguous dates are spelled, such as `%d/%m/%y`."""
+
+    drop: Columns = Field(default_factory=list)
+    """Columns to leave out."""
+    numbers: Columns = Field(default_factory=list)
+    """Columns to take as numbers, whatever the guess."""
+    categories: Columns = Field(default_factory=list)
+    """Columns to take as categories, whatever the guess."""
+    max_categories: Annotated[int, Field(ge=2)] | None = None
+    """Most categories of one column that become features. By default 256, fewer on large data."""
+    match_case: bool = False
+    """Keep labels apart that differ only in letter case, such as `Red` and `red`."""
+    blanks: Annotated[list[float], OneOrMany] = Field(default_factory=list)
+    """Numbers that stand for a missing value in any numeric column, such as `[-9999]`."""
+    missing: Literal["impute", "error"] = "impute"
+    """What a blank feature cell leads to."""
+
+
+# The settings about a file's form, which predicting takes too.
+READING = ("encoding", "separator", "decimal", "header", "sheet", "date_format")
+
+_as_flags = ContextVar("as_flags", default=False)
+
+
+def option(name: str) -> str:
+    """One of `READING`, as the user would type it to the command that is running."""
+    return f"--{name.replace('_', '-')}" if _as_flags.get() else f"data.{name}"
+
+
+@contextmanager
+def settings_as_flags() -> Iterator[None]:
+    token = _as_flags.set(True)
+    try:
+        yield
+    finally:
+        _as_flags.reset(token)

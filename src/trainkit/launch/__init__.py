@@ -1,0 +1,1 @@
+"""From overrides to finished records: plan the trials, stack them, and run each stack."""

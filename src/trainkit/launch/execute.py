@@ -1,0 +1,162 @@
+"""Carrying out a plan: check everything, claim a folder, train the stacks, tell the result."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from trainkit.common.errors import UserError, import_extra
+from trainkit.common.process import Stopped, import_lightning, stoppable
+from trainkit.common.terminal import heading, paragraph, say
+from trainkit.config.trial import Trial
+from trainkit.evaluation.ranking.comparison import compare
+from trainkit.evaluation.ranking.summary_csv import write_summary
+from trainkit.inputs import loading
+from trainkit.launch.dispatch import dispatch, show_stacks
+from trainkit.launch.expand import corners
+from trainkit.launch.launchers import make_launcher
+from trainkit.launch.plan import Plan, write_plan
+from trainkit.report.terminal.ranking import show_ranking
+from trainkit.report.terminal.results import show_results
+from trainkit.runs import folders
+from trainkit.runs.record import RUN_FILE, read_run
+from trainkit.runs.replay import check_unchanged
+from trainkit.runs.summaries import read_summaries
+
+_PATHS = ("path", "val_path", "test_path")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    folder: Path
+    statuses: Sequence[str]
+
+    @property
+    def exit_status(self) -> int:
+        broken = any(s in ("failed", "running", "interrupted") for s in self.statuses)
+        return int(broken or set(self.statuses) == {"diverged"})
+
+
+@loading.one_look_at_files()
+def start(plan: Plan) -> Outcome | None:
+    """Train a new plan, unless it is a dry run. Nothing is written until all of it is checked."""
+    trials = dict(enumerate(_trials_to_check(plan)))
+    config = trials[0].config
+    inputs = {path for trial in trials.values() for path in trial.config.data.paths}
+    if config.out and not config.sweep.dry_run:
+        folders.files_in_the_way(Path(config.out), plan.is_sweep, config.overwrite, inputs)
+    launcher = make_launcher(plan.launcher)
+    if plan.is_search:
+        import_extra("optuna", "search")
+    with plan.origin.entered():
+        check_data(plan, trials.values())
+        import_lightning(hide_extras=not plan.runs_own_code)
+        from trainkit.launch.stacking import plan_stacks
+
+        stacks, monitors = plan_stacks(trials, launcher.workers)
+    if plan.is_search and len(monitors) > 1:
+        raise UserError("A search steers by one figure, so monitor and monitor_mode cannot vary.")
+    plan.monitor = monitors[0]
+    plan.stacks = [] if plan.is_search else stacks
+    if config.sweep.dry_run:
+        show_stacks(plan)
+        return None
+
+    folder = Path(config.out) if config.out else folders.new_folder(_folder_name(plan, trials[0]))
+    with folders.claimed(folder):
+        earlier = folders.files_in_the_way(folder, plan.is_sweep, config.overwrite, inputs)
+        folders.remove(earlier, within=folder)
+        return carry_out(plan, folder)
+
+
+def carry_out(plan: Plan, folder: Path) -> Outcome:
+    """Train what is left of a plan in a folder that the caller holds."""
+    import_lightning(hide_extras=not plan.runs_own_code)
+    launcher = make_launcher(plan.launcher)
+    try:
+        with stoppable():
+            if plan.is_sweep:
+                write_plan(folder, plan)
+                _show_opening(plan, folder)
+            if plan.is_search:
+                from trainkit.launch.search import search
+
+                search(plan, folder.resolve(), launcher)
+            else:
+                dispatch(plan, plan.stacks, folder.resolve(), launcher)
+            return _conclude_sweep(plan, folder) if plan.is_sweep else _conclude_run(folder)
+    except (Stopped, OSError):
+        say(f"\nStopped. To finish it, run: trainkit resume {shlex.quote(str(folder))}")
+        raise
+
+
+def check_data(plan: Plan, trials: Iterable[Trial]) -> None:
+    """Read each source, so that its faults are told first, and note or confirm its digest."""
+    by_source = {source_key(trial): trial for trial in trials}
+    for source, trial in by_source.items():
+        dataset = loading.load(trial.config.data)
+        check_unchanged(dataset, plan.digests.setdefault(source, dataset.digest))
+
+
+def source_key(trial: Trial) -> str:
+    """What says where a trial's rows come from: its paths, or its own Dataset's arguments."""
+    data = trial.recorded["data"]
+    keys = ("source", *_PATHS, "_target_", *(trial.config.data.model_extra or ()))
+    return " ".join(f"{key}={data[key]}" for key in keys if data.get(key) is not None)
+
+
+def _trials_to_check(plan: Plan) -> list[Trial]:
+    if plan.is_search:
+        return [plan.trial_at(point) for point in corners(plan)]
+    return [plan.trial(number) for number in range(len(plan.points))]
+
+
+def _folder_name(plan: Plan, first: Trial) -> str:
+    path = first.recorded["data"]["path"]
+    subject = first.config.experiment or (Path(path).stem if path else first.config.task) or "run"
+    typed = dict(text.partition("=")[::2] for text in plan.blocks[0].overrides if "=" in text)
+    told = ("task", "experiment", "data.path", "data.target", *plan.blocks[0].settings)
+    settings = {key: value for key, value in typed.items() if key not in told}
+    parts = [folders.label({"": subject})[1:], "sweep" * plan.is_sweep, folders.label(settings)]
+    return "_".join(filter(None, parts))[:100]
+
+
+def _show_opening(plan: Plan, folder: Path) -> None:
+    with plan.origin.entered():
+        dataset = loading.load(plan.trial_at(next(corners(plan))).config.data)
+    say("Data")
+    for note in dataset.notes:
+        paragraph(note)
+    count = f"{len(plan.stacks):,} stack{'s' * (len(plan.stacks) > 1)}"
+    how = "suggested by Optuna" if plan.is_search else f"in {count}"
+    heading(f"Training {plan.size:,} trial{'s' * (plan.size > 1)}, {how}")
+
+
+def _conclude_run(folder: Path) -> Outcome:
+    if not (folder / RUN_FILE).exists():
+        return Outcome(folder, ["failed"])
+    record = read_run(folder)
+    if record.error:
+        heading(f"The run {record.status}")
+        paragraph(record.error)
+    show_results(record)
+    _show_files(folder)
+    return Outcome(folder, [record.status])
+
+
+def _conclude_sweep(plan: Plan, folder: Path) -> Outcome:
+    trials = [folder / plan.name(number) for number in range(len(plan.points))]
+    summaries = read_summaries(trial for trial in trials if (trial / RUN_FILE).exists())
+    if not summaries:
+        raise UserError(f"No trial started. To try again, run: trainkit resume {folder}")
+    write_summary(folder / folders.SUMMARY_FILE, summaries)
+    show_ranking(compare(summaries))
+    _show_files(folder)
+    missing = ["failed"] * (len(trials) - len(summaries))
+    return Outcome(folder, [summary.status for summary in summaries] + missing)
+
+
+def _show_files(folder: Path) -> None:
+    heading("Files")
+    say(f"  {folder}")
+    paragraph("See them with `trainkit report FOLDER` or `tensorboard --logdir FOLDER`.")

@@ -1,0 +1,203 @@
+"""From a command's overrides to a checked plan. Hydra composes once for each choice of groups."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from trainkit.common.errors import UserError
+from trainkit.common.terminal import paragraph
+from trainkit.config.composer import Composer, choices_of
+from trainkit.config.nested import with_value
+from trainkit.config.overrides import Interval, Override, for_hydra, last_of_each, parse, spell
+from trainkit.config.schema import MAX_TRIALS, Config
+from trainkit.config.trial import Origin
+from trainkit.config.validation import settle
+from trainkit.inputs.settings import DataConfig
+from trainkit.launch.plan import Block, Plan, Point
+from trainkit.launch.preset import compose_best
+from trainkit.runs.summaries import REPEATS
+from trainkit.targets.metric import VALIDATION_LOSS
+
+_OF_THE_COMMAND = ("out", "overwrite", "sweep", "hydra")
+_NAMED_IN_THE_CONFIG = ("task", "preset", "experiment")
+_MAX_COMPOSITIONS = 1000
+
+Axes = dict[str, list[Any] | Interval]
+
+
+def make_plan(
+    composer: Composer, overrides: Sequence[Override], multirun: bool, origin: Origin
+) -> Plan:
+    overrides = last_of_each(overrides)
+    for override in overrides:
+        if override.swept and _is_of_the_command(override.key):
+            raise UserError(f"{override.key} is one setting for the whole sweep, and cannot vary.")
+    composed = composer.compose([_first(o) for o in overrides if _is_composed(composer, o)])
+    hydra = composed["hydra"]
+    multirun = multirun or getattr(hydra["mode"], "name", hydra["mode"]) == "MULTIRUN"
+    grids = list(_grids(composer, composed, overrides))
+    if not multirun:
+        if any(len(o.values) > 1 or o.interval for grid in grids for o in grid):
+            paragraph("This config lists values to sweep. Without -m, it is one run.", "")
+        grids = [overrides]
+    _check_size(composer, grids)
+    blocks = [block for grid in grids for block in _blocks(composer, grid, overrides, composed)]
+    _share_a_monitor(blocks)
+    plan = Plan(
+        origin=origin,
+        is_sweep=multirun or any(block.axes for block in blocks),
+        launcher=hydra["launcher"] | {"name": hydra["runtime"]["choices"]["hydra/launcher"]},
+        blocks=blocks,
+    )
+    if plan.is_search:
+        for point in corners(plan):
+            trials = plan.trial_at(point).config.sweep.trials
+        plan.size = trials * max(len(repeats(block)) for block in blocks)
+    else:
+        plan.size = sum(math.prod(map(len, _listed(block).values())) for block in blocks)
+    _refuse_past_limit(plan.size)
+    if not plan.is_search:
+        plan.points = [
+            Point(block=number, values=values)
+            for number, block in enumerate(blocks)
+            for values in _product(_listed(block))
+        ]
+        for point in corners(plan):  # the quick way to a wrong value, before anything is imported
+            plan.trial_at(point)
+    return plan
+
+
+def corners(plan: Plan) -> Iterator[Point]:
+    """Points that between them hold each choice, and both ends of each interval, of a search."""
+    for number, block in enumerate(plan.blocks):
+        options = {key: _options(axis) for key, axis in block.axes.items()}
+        for place in range(max(map(len, options.values()), default=1)):
+            values = {key: each[place % len(each)] for key, each in options.items()}
+            yield Point(block=number, values=values)
+
+
+def repeats(block: Block) -> list[dict[str, Any]]:
+    return list(_product({key: axis for key, axis in _listed(block).items() if key in REPEATS}))
+
+
+def _options(axis: list[Any] | Interval) -> list[Any]:
+    if isinstance(axis, list):
+        return axis
+    return [int(axis.low), int(axis.high)] if axis.whole else [axis.low, axis.high]
+
+
+def _listed(block: Block) -> dict[str, list[Any]]:
+    return {key: axis for key, axis in block.axes.items() if isinstance(axis, list)}
+
+
+def _product(axes: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values()))
+
+
+def _is_of_the_command(key: str) -> bool:
+    return key.replace("/", ".").partition(".")[0] in _OF_THE_COMMAND
+
+
+def _is_composed(composer: Composer, override: Override) -> bool:
+    return not override.swept or composer.is_group(override.key)
+
+
+def _first(override: Override) -> Override:
+    if override.interval:
+        raise UserError(f"{override.key} is a choice between names, and has no interval.")
+    return replace(override, values=override.values[:1])
+
+
+def _grids(
+    composer: Composer, composed: dict[str, Any], overrides: list[Override]
+) -> Iterator[list[Override]]:
+    """The grids that the config itself asks for, where command-line overrides win."""
+    shared = composed["hydra"]["sweeper"].get("params") or {}
+    grids = composed["sweep"].get("grids") if isinstance(composed.get("sweep"), dict) else None
+    for grid in grids if isinstance(grids, list) and grids else [{}]:
+        written = shared | (grid if isinstance(grid, dict) else {})
+        texts = [f"{k}={v}" if isinstance(v, str) else for_hydra(k, v) for k, v in written.items()]
+        own = [parse(text, True, composer.loader) for text in texts]
+        # What tells one grid from another is a setting of its trials, even with one value.
+        marked = [replace(override, swept=True) for override in own]
+        yield last_of_each([*marked, *overrides])
+
+
+def _check_size(composer: Composer, grids: list[list[Override]]) -> None:
+    if not any(override.interval for grid in grids for override in grid):
+        _refuse_past_limit(sum(math.prod(len(o.values) or 1 for o in grid) for grid in grids))
+    for grid in grids:
+        _refuse_past_limit(math.prod(len(o.values) or 1 for o in grid if o.key in REPEATS))
+        groups = math.prod(len(o.values) or 1 for o in grid if composer.is_group(o.key))
+        if groups > _MAX_COMPOSITIONS:
+            raise UserError(f"A sweep may combine config groups in up to {_MAX_COMPOSITIONS} ways.")
+
+
+def _refuse_past_limit(trials: int) -> None:
+    if trials > MAX_TRIALS:
+        raise UserError(f"This sweep has {trials:,} trials, past the limit of {MAX_TRIALS:,}.")
+
+
+def _blocks(
+    composer: Composer, grid: list[Override], typed: list[Override], first: dict[str, Any]
+) -> Iterator[Block]:
+    fixed = [o for o in grid if not o.swept]
+    groups = {o.key: o.values for o in grid if o.swept and composer.is_group(o.key)}
+    axes = {o.key: o.interval or list(o.values) for o in grid if not _is_composed(composer, o)}
+    start = [f"--config-name={composer.config_name}"] * (composer.config_name != "config")
+    for settings in _product(groups):
+        chosen = [*fixed, *(Override(key, (option,)) for key, option in settings.items())]
+        composed = first if grid == typed and not groups else composer.compose(chosen)
+        if choices_of(composed).get("preset") == "best":
+            composed = compose_best(composer, chosen, axes, partial(_data_settings, axes=axes))
+        choices = choices_of(composed)
+        yield Block(
+            config=_job_config(composed),
+            choices=choices,
+            overrides=start
+            + [
+                f"~{o.key}" if o.deletes else spell(o.key, o.values[0])
+                for o in chosen
+                if not _is_of_the_command(o.key)
+            ],
+            settings=settings,
+            axes=axes | _fold_axis(composed, axes),
+        )
+
+
+def _job_config(composed: dict[str, Any]) -> dict[str, Any]:
+    named = {n: option for n, option in choices_of(composed).items() if n in _NAMED_IN_THE_CONFIG}
+    return {key: value for key, value in composed.items() if key != "hydra"} | named
+
+
+def _first_config(composed: dict[str, Any], axes: Axes) -> Config:
+    values = _job_config(composed)
+    for key, axis in axes.items():
+        values = with_value(values, key, _options(axis)[0])
+    return settle(values)[0]
+
+
+def _fold_axis(composed: dict[str, Any], axes: Axes) -> Axes:
+    """Cross-validation is one more axis."""
+    if "data.folds" in axes:
+        raise UserError("data.folds cannot be swept. Give it one value.")
+    data = _first_config(composed, axes).data
+    return {"data.fold": list(range(data.folds))} if data.folds and data.fold is None else {}
+
+
+def _data_settings(composed: dict[str, Any], axes: Axes) -> DataConfig:
+    return _first_config(composed, {k: v for k, v in axes.items() if k.startswith("data.")}).data
+
+
+def _share_a_monitor(blocks: list[Block]) -> None:
+    """Different losses do not compare, so a sweep over them monitors the standard one."""
+    swept = {key.partition(".")[0] for block in blocks for key in block.axes}
+    losses = {repr(block.config.get("loss")) for block in blocks}
+    if "monitor" not in swept and ("loss" in swept or len(losses) > 1):
+        for block in blocks:
+            if block.config.get("monitor") is None:
+                block.config["monitor"] = VALIDATION_LOSS.name
+                block.overrides.append(f"monitor={VALIDATION_LOSS.name}")

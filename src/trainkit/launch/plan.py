@@ -1,0 +1,118 @@
+"""sweep.json: everything that a command is to train, so that it can be resumed or replayed."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+
+from trainkit.common.errors import UserError
+from trainkit.config.nested import named_targets, with_value
+from trainkit.config.overrides import Interval, spell
+from trainkit.config.released import upgraded
+from trainkit.config.trial import Origin, Trial
+from trainkit.config.validation import settle
+from trainkit.runs.folders import SWEEP_FILE, label
+from trainkit.runs.json_files import read_json, write_json
+from trainkit.targets.metric import VALIDATION_LOSS, Monitor
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Block(Entry):
+    """Trials that share one choice of config groups, and so one composition by Hydra."""
+
+    config: dict[str, Any]
+    choices: dict[str, str]
+    overrides: list[str]
+    settings: dict[str, Any] = {}
+    """The swept groups' options."""
+    axes: dict[str, Annotated[list[Any], Field(min_length=1)] | Interval] = {}
+
+
+class Point(Entry):
+    block: NonNegativeInt
+    values: dict[str, Any] = {}
+
+
+class StackPlan(Entry):
+    name: str
+    points: list[NonNegativeInt]
+    threads: PositiveInt
+    prune_against: dict[int, list[float]] | None = None
+
+
+class Plan(Entry):
+    format: Literal["trainkit-sweep-v1"] = "trainkit-sweep-v1"
+    origin: Origin
+    is_sweep: bool
+    launcher: dict[str, Any] = {"name": "basic"}
+    digests: dict[str, str] = {}
+    """Of each distinct source of data."""
+    blocks: list[Block]
+    size: PositiveInt = 1
+    """Trials in all. A search adds its points a batch at a time."""
+    points: list[Point] = []
+    stacks: list[StackPlan] = []
+    monitor: Monitor = VALIDATION_LOSS
+    """What a search prunes and steers by. `prune_against` holds its costs."""
+
+    @model_validator(mode="after")
+    def _refers_only_to_itself(self) -> Self:
+        blocks_fit = self.blocks and all(p.block < len(self.blocks) for p in self.points)
+        stacks_fit = all(
+            stack.points
+            and max(stack.points) < len(self.points)
+            and label({"": stack.name})[1:] == stack.name
+            for stack in self.stacks
+        )
+        if not (blocks_fit and stacks_fit):
+            raise ValueError("its stacks, points and blocks do not match")
+        return self
+
+    @property
+    def is_search(self) -> bool:
+        return any(isinstance(a, Interval) for block in self.blocks for a in block.axes.values())
+
+    @property
+    def runs_own_code(self) -> bool:
+        """Whether any trial names code other than trainkit's and torch's."""
+        targets = named_targets([[block.config, block.axes] for block in self.blocks])
+        return any(not target.startswith(("trainkit.", "torch.")) for target in targets)
+
+    def settings(self, point: Point) -> dict[str, Any]:
+        return self.blocks[point.block].settings | point.values
+
+    def name(self, number: int) -> str:
+        if not self.is_sweep:
+            return ""
+        digits = len(str(self.size - 1))
+        return f"{number:0{digits}}_{label(self.settings(self.points[number]))}".rstrip("_")
+
+    def trial(self, number: int) -> Trial:
+        return self.trial_at(self.points[number], self.name(number))
+
+    def trial_at(self, point: Point, name: str = "") -> Trial:
+        block = self.blocks[point.block]
+        composed = block.config
+        for key, value in point.values.items():
+            composed = with_value(composed, key, value)
+        config, recorded = settle(composed)
+        overrides = block.overrides + [spell(key, value) for key, value in point.values.items()]
+        return Trial(name, config, recorded, block.choices, overrides, self.settings(point))
+
+
+def write_plan(folder: Path, plan: Plan) -> None:
+    fields = plan.model_dump(mode="json")
+    long = {name: fields.pop(name) for name in ("blocks", "points", "stacks")}
+    write_json(folder / SWEEP_FILE, fields, compact=long)
+
+
+def read_plan(folder: Path) -> Plan:
+    plan = read_json(folder / SWEEP_FILE, Plan)
+    if not plan.is_sweep:
+        raise UserError(f"{folder / SWEEP_FILE} does not describe a sweep.")
+    for block in plan.blocks:
+        block.config = upgraded(block.config)
+    return plan

@@ -1,0 +1,124 @@
+"""Running a record again, in a scratch folder, and comparing the figures."""
+
+import math
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from trainkit.common.errors import UserError
+from trainkit.common.process import import_lightning, stoppable
+from trainkit.common.terminal import heading, paragraph, say, silenced
+from trainkit.config.validation import environment_names
+from trainkit.inputs.loading import one_look_at_files
+from trainkit.launch.dispatch import dispatch
+from trainkit.launch.launchers import Here
+from trainkit.launch.plan import Plan, read_plan
+from trainkit.launch.resume import confirm_data, is_trial_of_a_sweep, plan_of_run, recorded_plan
+from trainkit.runs.record import RUN_FILE, Environment, RunRecord, read_run
+
+RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-3, 1e-6
+_MAX_LISTED = 10
+
+
+@one_look_at_files()
+def reproduce(folder: Path) -> bool:
+    """Whether the figures match: bit for bit, or within tolerance where the arithmetic differs."""
+    plan, originals = _what_to_rerun(folder)
+    confirm_data(plan)
+    say(f"Running {len(originals):,} record{'s' * (len(originals) > 1)} again in a scratch folder")
+    import_lightning(hide_extras=not plan.runs_own_code)
+    differences: dict[str, None] = {}
+    mismatches, exact = [], True
+    with tempfile.TemporaryDirectory(prefix="trainkit-") as scratch, stoppable():
+        with silenced():
+            dispatch(plan, plan.stacks, Path(scratch).resolve(), Here())
+        for name, original in originals.items():
+            then, now = read_run(original), read_run(Path(scratch, name))
+            changed = list(_circumstances(then, now))
+            differences |= dict.fromkeys(changed)
+            exact = exact and not _first_mismatch(then, now, tolerant=False)
+            if mismatch := _first_mismatch(then, now, tolerant=bool(changed)):
+                mismatches.append(f"{name}: {mismatch}" if name else mismatch)
+                unknown = environment_names(then.config)
+                differences |= {
+                    f"perhaps ${v}, whose value is not on record": None for v in unknown
+                }
+    _tell(mismatches, exact, list(differences))
+    return not mismatches
+
+
+def _what_to_rerun(folder: Path) -> tuple[Plan, dict[str, Path]]:
+    """The plan, and the original folder of each of its trials that is to be compared."""
+    plan = recorded_plan(folder)
+    originals = {plan.name(n): folder / plan.name(n) for n in range(len(plan.points))}
+    if is_trial_of_a_sweep(folder):
+        sweep, name = read_plan(folder.resolve().parent), folder.resolve().name
+        number = int(name.partition("_")[0])
+        record = read_run(folder)
+        if sweep.trial(number).config == plan_of_run(record).trial(0).config:
+            sweep.stacks = [stack for stack in sweep.stacks if number in stack.points]
+            plan, originals = sweep, {name: folder}
+    for original in originals.values():
+        if not (original / RUN_FILE).exists() or read_run(original).status in (
+            "running",
+            "interrupted",
+        ):
+            raise UserError(f"{original} is unfinished. First run: trainkit resume {folder}")
+    return plan, originals
+
+
+def _circumstances(then: RunRecord, now: RunRecord) -> Iterator[str]:
+    before, after = _described(then.environment), _described(now.environment)
+    for name in before | after:
+        if before.get(name) != after.get(name):
+            yield f"{name}: {before.get(name)} then, {after.get(name)} now"
+    if then.stack.size != now.stack.size:
+        yield f"stack: {then.stack.size} trials then, {now.stack.size} now"
+    if then.data.split_digest != now.data.split_digest:
+        yield "split: the validation rows are not the same"
+
+
+def _described(environment: Environment) -> dict[str, object]:
+    versions = {f"version of {name}": version for name, version in environment.versions.items()}
+    rest = environment.model_dump(include={"machine", "device", "threads"})
+    return {**versions, "code digest": environment.code_digest[:12], **rest}
+
+
+def _first_mismatch(then: RunRecord, now: RunRecord, tolerant: bool) -> str | None:
+    # A pruned trial that is rerun alone has no others to fall behind, and so trains on.
+    went_on = then.status == "pruned" and then.stack.size != now.stack.size
+    if not went_on and (then.status, len(then.history)) != (now.status, len(now.history)):
+        return (
+            f"{then.status} after {len(then.history)} epochs then, "
+            f"{now.status} after {len(now.history)} now. {now.error or ''}"
+        )
+    pairs = [] if went_on else [("final", then.final, now.final)]
+    epochs = enumerate(zip(then.history, now.history, strict=False), 1)
+    pairs += [(f"epoch {epoch}", before, after) for epoch, (before, after) in epochs]
+    for place, before, after in pairs:
+        # Late in training, a gradient's norm is mostly rounding error.
+        for name in before.keys() - ({"grad_norm"} if tolerant else set()):
+            if not _agree(before[name], after.get(name), tolerant):
+                return f"{place} {name} was {before[name]}, and is now {after.get(name)}"
+    return None
+
+
+def _agree(before: float | None, after: float | None, tolerant: bool) -> bool:
+    if before is None or after is None or not tolerant:
+        return before == after
+    return math.isclose(before, after, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE)
+
+
+def _tell(mismatches: list[str], exact: bool, differences: list[str]) -> None:
+    tolerance = f"{RELATIVE_TOLERANCE:.1%} (or {ABSOLUTE_TOLERANCE:g})"
+    if mismatches:
+        heading(f"The figures do not match{f' within {tolerance}' * bool(differences)}")
+    else:
+        heading(f"The figures match {'bit for bit' if exact else f'within {tolerance}'}")
+    for mismatch in mismatches[:_MAX_LISTED]:
+        paragraph(mismatch)
+    if len(mismatches) > _MAX_LISTED:
+        paragraph(f"and {len(mismatches) - _MAX_LISTED:,} more")
+    heading("What differs from the original" if differences else "Nothing else differs")
+    for difference in differences or ["the same data digest, versions, code, device and stack"]:
+        paragraph(difference)

@@ -1,0 +1,99 @@
+"""Finishing a run or a sweep that was stopped."""
+
+from pathlib import Path
+
+from trainkit.common.errors import UserError
+from trainkit.common.terminal import paragraph
+from trainkit.inputs.loading import one_look_at_files
+from trainkit.launch.execute import Outcome, carry_out, check_data, source_key
+from trainkit.launch.expand import corners
+from trainkit.launch.plan import Block, Plan, Point, StackPlan, read_plan
+from trainkit.runs import folders
+from trainkit.runs.provenance import describe_environment
+from trainkit.runs.record import RUN_FILE, RunRecord, read_run
+from trainkit.runs.replay import origin_of
+from trainkit.runs.summaries import read_summaries
+
+
+@one_look_at_files()
+def resume(folder: Path, here: bool = False) -> Outcome:
+    """With `here`, train in this process, whichever launcher the sweep began with."""
+    if is_trial_of_a_sweep(folder):
+        folder = folder.resolve().parent
+    plan = recorded_plan(folder)
+    if here:
+        plan.launcher = {"name": "basic"}
+    with folders.claimed(folder):
+        _confirm_records(plan, folder)
+        confirm_data(plan)
+        _tell_of_changed_code(plan, folder)
+        for pattern in (".*.partial*", "*/.*.partial", "*/.hydra/.*.partial"):
+            folders.remove(list(folder.glob(pattern)), within=folder)
+        return carry_out(plan, folder)
+
+
+def is_trial_of_a_sweep(folder: Path) -> bool:
+    parent = folder.resolve().parent
+    if not (folder / RUN_FILE).exists() or not (parent / folders.SWEEP_FILE).exists():
+        return False
+    plan = read_plan(parent)
+    return folder.resolve().name in map(plan.name, range(len(plan.points)))
+
+
+def recorded_plan(folder: Path) -> Plan:
+    if (folder / folders.SWEEP_FILE).exists():
+        return read_plan(folder)
+    if not (folder / RUN_FILE).exists():
+        raise UserError(
+            f"{folder} holds no {RUN_FILE} or {folders.SWEEP_FILE}: nothing began there."
+        )
+    return plan_of_run(read_run(folder))
+
+
+def plan_of_run(record: RunRecord) -> Plan:
+    plan = Plan(
+        origin=origin_of(record),
+        is_sweep=False,
+        blocks=[Block(config=record.config, choices=record.choices, overrides=record.overrides)],
+        points=[Point(block=0)],
+        stacks=[StackPlan(name="stack-0", points=[0], threads=max(1, record.environment.threads))],
+    )
+    plan.digests = {source_key(plan.trial(0)): record.data.digest}
+    return plan
+
+
+def confirm_data(plan: Plan) -> None:
+    points = corners(plan) if plan.is_search else plan.points
+    try:
+        with plan.origin.entered():
+            check_data(plan, [plan.trial_at(point) for point in points])
+    except UserError as error:
+        if not plan.origin.is_gone:
+            raise
+        raise UserError(
+            f"{error}\nIts paths start from {plan.origin.working_folder}, which is gone. Run this "
+            "in the folder that took its place."
+        ) from error
+
+
+def _tell_of_changed_code(plan: Plan, folder: Path) -> None:
+    """Not refused, since correcting the code is the way to finish a trial that failed."""
+    if not ((first := folder / plan.name(0)) / RUN_FILE).exists():
+        return
+    record = read_run(first)
+    with plan.origin.entered():
+        then, now = record.environment, describe_environment(record.config, "", 0)
+    if (then.code_digest, then.versions) != (now.code_digest, now.versions):
+        paragraph(
+            "Warning: the code or its libraries have changed since this began, so its figures may "
+            "differ from an unbroken run's.",
+            "",
+        )
+
+
+def _confirm_records(plan: Plan, folder: Path) -> None:
+    trials = (folder / plan.name(number) for number in range(len(plan.points)))
+    try:
+        read_summaries(trial for trial in trials if (trial / RUN_FILE).exists())
+    except UserError as error:
+        raise UserError(f"{error}\nDelete that file, and its trial trains again.") from error

@@ -1,0 +1,82 @@
+"""The story of a run. A single run is a stack of one, so this trains every trial of a sweep too."""
+
+import time
+from functools import partial
+
+from pytorch_lightning import Callback
+
+from trainkit.inputs import loading
+from trainkit.inputs.dataset import Dataset
+from trainkit.launch import failures
+from trainkit.launch.closing import close_trial
+from trainkit.launch.job import Job
+from trainkit.launch.opening import describe_learner, opening_records
+from trainkit.report.terminal.setup import show_setup
+from trainkit.report.terminal.trace import show_update
+from trainkit.runs.writer import RecordWriter
+from trainkit.training.callbacks.histograms import Histograms
+from trainkit.training.callbacks.progress import ProgressDisplay
+from trainkit.training.callbacks.pruner import Pruner
+from trainkit.training.callbacks.trace import Trace
+from trainkit.training.checkpoint import restore
+from trainkit.training.learner import Learner
+from trainkit.training.trainer import borrowed_torch, fit
+
+
+def load_datasets(job: Job) -> list[Dataset]:
+    """One for each trial. Trials on the same rows get the same object."""
+    with job.origin.entered():
+        datasets = [loading.load(trial.config.data) for trial in job.trials]
+    loading.release()
+    return datasets
+
+
+def run_stack(job: Job, datasets: list[Dataset]) -> None:
+    """Train whatever is left of the job, and leave a record of each trial however it ends."""
+    if not (unsettled := job.unsettled()):
+        return
+    with job.origin.entered(), borrowed_torch(job.threads):
+        writer = RecordWriter(job.folder, opening_records(job, datasets, unsettled))
+        with failures.recorded(job, writer):
+            _train(job, datasets, writer)
+    for alone, dataset in failures.to_retry(job, datasets, writer):
+        run_stack(alone, [dataset])
+
+
+def _train(job: Job, datasets: list[Dataset], writer: RecordWriter) -> None:
+    close = partial(close_trial, job, writer, time.time())
+
+    # Build each trial's network, and put the trial on record as running.
+    learners = list(map(Learner, job.trials, datasets))
+    for learner in learners:
+        if record := writer.records.get(learner.trial.name):
+            describe_learner(record, learner)
+    writer.write(writer.records)
+    if not job.in_sweep:
+        show_setup(writer.records[""], learners[0].network)
+
+    # Go on from the checkpoint, if there is one.
+    restored = restore(job.checkpoint, learners)
+    for learner in restored.learners:
+        writer.follow(learner.trial.name, learner.progress.history, learner.progress.trace)
+        if not learner.is_training:
+            close(learner)
+
+    # Train. Each trial is scored, exported and closed as soon as it stops.
+    callbacks = _callbacks(job, writer)
+    fit(restored, job.folder, job.checkpoint, callbacks, on_save=writer.catch_up, on_stop=close)
+
+
+def _callbacks(job: Job, writer: RecordWriter) -> list[Callback]:
+    config = job.trials[0].config
+    callbacks: list[Callback] = []
+    if job.prune_against is not None:
+        callbacks.append(Pruner(job.prune_by, job.prune_against))
+    if config.trace:
+        callbacks.append(Trace(show=None if job.in_sweep else show_update))
+    prints_each_update = config.trace and not job.in_sweep
+    if config.trainer.enable_progress_bar and job.shows_progress and not prints_each_update:
+        callbacks.append(ProgressDisplay(job.name if job.in_sweep else None))
+    if job.in_detail:
+        callbacks.append(Histograms(writer.add_histograms))
+    return callbacks

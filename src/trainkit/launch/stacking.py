@@ -1,0 +1,128 @@
+"""Which trials train together, and on how many threads."""
+
+import math
+import weakref
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from trainkit.config.trial import Trial
+from trainkit.inputs import loading
+from trainkit.inputs.dataset import Dataset
+from trainkit.launch.forks import forks_available
+from trainkit.launch.plan import StackPlan
+from trainkit.models import SHIPPED
+from trainkit.targets.metric import Monitor
+from trainkit.training.probe import Probe, check_metrics, probe
+from trainkit.training.trainer import borrowed_torch, device_name
+
+# In values of four bytes: past the first, a step no longer gains from more trials, and its
+# tensors fall out of the processor's caches. The second bounds memory.
+_STEP_VALUES = 2**24
+_STACK_VALUES = 2**28
+_VALUES_WORTH_THREADS = 2**20
+_VALUES_WORTH_A_FORK = 2**17
+_TRIALS_WORTH_A_FORK = 16
+_COPIES_OF_WEIGHTS = 8  # the network's, the stack's, gradients, step, moments, best, checkpoint
+
+_PER_TRIAL = {
+    "seed": True,
+    "early_stopping": True,
+    "optim": {"lr", "weight_decay"},
+    "trainer": {"gradient_clip_val", "min_epochs"},
+    "data": {"seed", "fold"},
+}
+
+
+@dataclass
+class _Group:
+    numbers: list[int]
+    probe: Probe
+    rows: int
+    data_values: int = 0  # of each trial's own copy of the data; 0 when all share one
+    latest: weakref.ref[Dataset] | None = None  # the data of the trial that was added last
+
+    @property
+    def step(self) -> int:
+        """Values that one trial's update touches."""
+        return self.probe.activations + self.probe.parameters
+
+    @property
+    def work(self) -> int:
+        return self.step * len(self.numbers)
+
+
+def plan_stacks(
+    trials: Mapping[int, Trial], workers: int, first: int = 0
+) -> tuple[list[StackPlan], list[Monitor]]:
+    """The stacks, numbered from `first` and at least one for each worker; and their monitors."""
+    groups = _groups(trials)
+    stacked = all(trial.config.sweep.stack for trial in trials.values())
+    forks = forks_available() if workers == 1 and stacked else 1
+    parts: list[tuple[list[int], int]] = []
+    for group in groups:
+        config = trials[group.numbers[0]].config
+        largest = _capacity(group, config.sweep.max_stack) if config.sweep.stack else 1
+        worth = min(len(group.numbers) // _TRIALS_WORTH_A_FORK, group.work // _VALUES_WORTH_A_FORK)
+        fewest = math.ceil(max(workers, min(forks, worth)) / len(groups))
+        parts += [(numbers, group.step) for numbers in _even_parts(group.numbers, largest, fewest)]
+
+    # Threads are for when there are too few stacks to keep the cores busy as processes.
+    in_forks = forks > 1 and len(parts) > forks // 2
+    cores = 1 if in_forks else max(1, torch.get_num_threads() // workers)
+    stacks = [
+        StackPlan(
+            name=f"stack-{number}",
+            points=numbers,
+            threads=trials[numbers[0]].config.threads
+            or (cores if len(numbers) * step >= _VALUES_WORTH_THREADS else 1),
+        )
+        for number, (numbers, step) in enumerate(parts, first)
+    ]
+    return stacks, list(dict.fromkeys(group.probe.monitor for group in groups))
+
+
+def _groups(trials: Mapping[int, Trial]) -> list[_Group]:
+    groups: dict[Hashable, _Group] = {}
+    with borrowed_torch(threads=1):
+        for number, trial in sorted(trials.items(), key=lambda item: repr(item[1].config.data)):
+            dataset = loading.load(trial.config.data)
+            key = _stack_key(trial, dataset)
+            if key not in groups:
+                device_name(trial.config.trainer)
+                groups[key] = _Group([], probe(trial, dataset), len(dataset.train))
+            group = groups[key]
+            if group.latest is None or group.latest() is not dataset:
+                check_metrics(group.probe, dataset)
+                group.data_values = 2 * dataset.values_held if group.numbers else 0
+                group.latest = weakref.ref(dataset)
+            group.numbers.append(number)
+    for group in groups.values():
+        group.numbers.sort()
+    return sorted(groups.values(), key=lambda group: group.numbers[0])
+
+
+def _stack_key(trial: Trial, dataset: Dataset) -> Hashable:
+    config = trial.config
+    # What `dropout` means to a user's module is unknown, so there it keeps trials apart.
+    free: Any = _PER_TRIAL | ({"model": {"dropout"}} if config.model.factory in SHIPPED else {})
+    shapes = (len(dataset.train), len(dataset.val), dataset.input_shape, dataset.out_features)
+    return config.model_dump_json(exclude=free), shapes, dataset.target.objective
+
+
+def _capacity(group: _Group, max_stack: int) -> int:
+    if not group.probe.stacks:
+        return 1
+    step = group.step
+    order = 4 * group.rows
+    held = 4 * step + _COPIES_OF_WEIGHTS * group.probe.parameters + order + group.data_values
+    held += group.probe.held_outputs
+    return max(1, min(max_stack, _STEP_VALUES // step, _STACK_VALUES // held))
+
+
+def _even_parts(numbers: list[int], largest: int, fewest: int) -> Iterator[list[int]]:
+    count = min(len(numbers), max(fewest, math.ceil(len(numbers) / largest)))
+    for part in range(count):
+        yield numbers[part * len(numbers) // count : (part + 1) * len(numbers) // count]

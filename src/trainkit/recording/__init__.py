@@ -1,1 +1,0 @@
-"""Turning trials, as they train and stop, into records."""

@@ -1,0 +1,79 @@
+"""One run's figures, epoch by epoch."""
+
+from trainkit.common.text import capitalised
+from trainkit.report.html.charts import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    Chart,
+    Spec,
+    by_epoch,
+    curve,
+    line,
+    spans_decades,
+    thinned,
+)
+from trainkit.runs.record import RunRecord
+from trainkit.targets.metric import (
+    LOSS,
+    figure_name,
+)
+
+_MOST_EPOCHS = 2000
+
+
+def training_curves(record: RunRecord) -> list[Chart]:
+    if all(row[LOSS] is None for row in record.history):
+        return []
+    rate, norm = _column(record, "lr", "rate", BLUE), _column(record, "grad_norm", "norm", BLUE)
+    from_zero = by_epoch(len(record.history), []) | {"yaxis": {"rangemode": "tozero"}}
+    shown = dict.fromkeys([LOSS, record.data.target_kind.headline.name, record.monitor.metric])
+    return [
+        *(_learning_curve(record, name) for name in shown),
+        Chart("Learning rate", [rate], from_zero, height=180),
+        Chart("Gradient norm", [norm], by_epoch(len(record.history), norm["y"]), height=180),
+    ]
+
+
+def _learning_curve(record: RunRecord, name: str) -> Chart:
+    kind = record.data.target_kind
+    label = kind.label_of(figure_name("val", name))
+    title = f"Loss ({kind.loss_name})" if name == LOSS else capitalised(label)
+    data = [_column(record, name, "training", BLUE)] if name in record.history[0] else []
+    if not (data and record.data.scored_on_training_rows):
+        rows = "training" if record.data.scored_on_training_rows else "validation"
+        data.append(_column(record, figure_name("val", name), rows, ORANGE))
+    figures = record.baseline.figures if record.baseline else {}
+    levels = {metric: figures.get(stored) for stored, metric in kind.baseline_figures.items()}
+    if (level := levels.get(name)) is not None:
+        epochs = data[0]["x"]
+        data.append(line("baseline", epochs, [level] * len(epochs), GREY, dash="dash", width=1.5))
+    values = [value for trace in data for value in trace["y"] if spans_decades(kind, name)]
+    layout = by_epoch(len(record.history), values) | {"showlegend": True}
+    return Chart(title, data, layout | _best_epoch(record), height=300)
+
+
+def _best_epoch(record: RunRecord) -> Spec:
+    """A labelled upright line at the best value of the monitored figure."""
+    row = record.monitor.best(record.history)
+    if (
+        row.get(record.monitor.name) is None
+        or record.status == "diverged"
+        or record.data.scored_on_training_rows
+    ):
+        return {}
+    best = row["epoch"]
+    upright = {"type": "line", "x0": best, "x1": best, "y0": 0, "y1": 1, "yref": "paper"}
+    label = {"text": f"best epoch: {best}", "x": best, "y": 1, "yref": "paper", "showarrow": False}
+    side = "right" if (best or 0) > len(record.history) / 2 else "left"
+    return {
+        "shapes": [upright | {"line": {"color": INK, "width": 1, "dash": "dot"}}],
+        "annotations": [label | {"xanchor": side, "yanchor": "bottom", "font": {"color": INK}}],
+        "legend": {"y": 1.12},
+    }
+
+
+def _column(record: RunRecord, column: str, name: str, colour: str) -> Spec:
+    rows = [record.history[place] for place in thinned(len(record.history), _MOST_EPOCHS)]
+    return curve(name, [row["epoch"] for row in rows], [row.get(column) for row in rows], colour)

@@ -1,0 +1,110 @@
+"""Filling a template, and writing it where nothing of value is replaced."""
+
+import base64
+import hashlib
+from importlib import resources, util
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import orjson
+
+from trainkit.common.errors import UserError
+from trainkit.common.files import write_atomically
+from trainkit.common.text import figure, printable
+from trainkit.report.html.run import run_page
+from trainkit.report.html.sweep import sweep_page
+from trainkit.runs.export import MODEL_FILE, WEIGHTS_FILE
+from trainkit.runs.folders import (
+    CHECKPOINT_FILE,
+    LOCK_FILE,
+    REPORT_FILE,
+    SUMMARY_FILE,
+    SWEEP_FILE,
+    is_report,
+)
+from trainkit.runs.record import RUN_FILE
+from trainkit.runs.summaries import find_runs
+
+_RESERVED = {
+    RUN_FILE,
+    MODEL_FILE,
+    WEIGHTS_FILE,
+    CHECKPOINT_FILE,
+    SWEEP_FILE,
+    SUMMARY_FILE,
+    LOCK_FILE,
+}
+_SCRIPTS = ("charts.js", "tables.js", "updates.js")
+
+
+def write_report(folder: Path, output: Path | None = None) -> Path:
+    runs = find_runs([folder])
+    output = output or folder / REPORT_FILE
+    _refuse_to_replace(output)
+    try:
+        if runs[0] == folder or (len(runs) == 1 and not (folder / SWEEP_FILE).is_file()):
+            html = _render("run.html", run_page(runs[0]))
+        else:
+            html = _render("sweep.html", sweep_page(folder, runs))
+    except UserError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, jinja2.UndefinedError) as error:
+        # The schemas leave a record's evidence, trace and weights free in form.
+        raise UserError(
+            f"A record in {folder} is damaged, or not from this version of trainkit ({error!r})."
+        ) from error
+    output.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(output, html.encode())
+    return output
+
+
+def _refuse_to_replace(output: Path) -> None:
+    """Only an earlier report may go, which rules out records and data wherever they are."""
+    if output.name in _RESERVED:
+        raise UserError(f"{output} has the name of a record's file. Choose another with --output.")
+    if not output.exists():
+        return
+    if not output.is_file():
+        raise UserError(f"{output} is not a file. Name one, such as --output {REPORT_FILE}")
+    if output.stat().st_size and not is_report(output):
+        raise UserError(f"{output} exists, and is not a report. Choose another with --output.")
+
+
+def _render(template: str, context: dict[str, Any]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["figure"] = figure
+    environment.policies.update({"json.dumps_function": _json, "json.dumps_kwargs": {}})
+    scripts = [_plotly(), *map(_asset, _SCRIPTS)]
+    return environment.get_template(template).render(
+        context, style=_asset("report.css"), scripts=scripts, hashes=map(_hash, scripts)
+    )
+
+
+def _json(value: Any) -> str:
+    # orjson hands `default` the arrays that are not contiguous.
+    return orjson.dumps(value, lambda array: array.tolist(), orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+def _asset(name: str) -> str:
+    return (resources.files(__package__) / "assets" / name).read_text("utf-8")
+
+
+def _plotly() -> str:
+    """The browser's half of plotly, found without importing Python's half."""
+    spec = util.find_spec("plotly")
+    if spec is None or spec.origin is None:
+        raise UserError("The report needs plotly. In a clone of trainkit, run: pip install .")
+    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text("utf-8")
+
+
+def _hash(script: str) -> str:
+    """What the page's content security policy knows a script by."""
+    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

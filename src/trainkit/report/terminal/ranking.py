@@ -1,0 +1,134 @@
+"""The ranked table that closes a sweep, and what it concludes."""
+
+import shutil
+from pathlib import Path
+
+from trainkit.common.terminal import heading, paragraph, say, table
+from trainkit.common.text import figure
+from trainkit.report.terminal.results import show_finding
+from trainkit.runs.ranking import Comparison, Estimate, Group
+from trainkit.runs.settings import as_text
+
+MOST_ROWS = 20
+_LONGEST_VALUE = 28
+
+
+def show_ranking(comparison: Comparison) -> None:
+    if comparison.apart:
+        say()
+        paragraph(
+            "Warning: These runs were scored on different data, so their losses do not compare. "
+            "Each data set and target is ranked apart.",
+            "",
+        )
+        for ranking in comparison.apart:
+            heading(f"== {ranking.title}")
+            show_ranking(ranking)
+        return
+    over = " and ".join(comparison.repeated_over)
+    runs = f"{comparison.runs:,} run{'s' * (comparison.runs != 1)}"
+    say()
+    averaged = f", mean ± 95% over {over}" if over else ""
+    paragraph(f"Ranking of {runs} by {comparison.ranked_by_words}{averaged}", "")
+    shown = comparison.groups[:MOST_ROWS]
+    if shown:
+        _show_table(shown, comparison)
+    if rest := comparison.groups[MOST_ROWS:]:
+        say(f"  … and {len(rest):,} more")
+    say()
+    if comparison.lead:
+        paragraph(comparison.lead.text, "")
+    for note in comparison.notes:
+        paragraph(note, "")
+    for warning in comparison.warnings:
+        paragraph(f"Warning: {warning}", "")
+    if comparison.command is None:
+        paragraph("No trial has a score, so there is no winner.", "")
+        return
+    winner = comparison.groups[0]
+    if winner.beats_baseline:  # or a warning has said that it does not
+        wins = f"{winner.beats_baseline:,} of {len(winner.folders):,}"
+        paragraph(f"The winner's runs beat the baseline: {wins}.", "")
+    if comparison.test_score is not None:
+        name, score = winner.metric.replace("val", "test"), figure(comparison.test_score)
+        paragraph(f"Its {name}, on rows that took no part in the ranking, is {score}.", "")
+    if comparison.findings:
+        heading("Findings in the winner's runs")
+    for finding in comparison.findings:
+        count = f"{winner.findings[finding.kind]:,} of {len(winner.folders):,}"
+        show_finding(finding, f"{finding.kind} ({count})")
+    elsewhere = Path(winner.working_folder) != Path.cwd()
+    heading(
+        f"Rerun the winner, from {winner.working_folder}:" if elsewhere else "Rerun the winner:"
+    )
+    say(f"  {comparison.command}")
+
+
+def _show_table(groups: list[Group], comparison: Comparison) -> None:
+    settings = {key: [_value(group, key) for group in groups] for key in comparison.differing}
+    first, second = comparison.columns(groups[0])
+    pairs = [list(comparison.columns(group).values()) for group in groups]
+    figures = {
+        first: [_with_margin(estimate) for estimate, _ in pairs],
+        second: [figure(estimate.mean) if estimate else "" for _, estimate in pairs],
+    }
+    baselines = [figure(group.baseline) if group.baseline is not None else "" for group in groups]
+    runs = [_runs(group) for group in groups]
+    # What is the same in every row is said once, below, to leave the width to the settings.
+    shared = set(baselines) - {""}
+    if len(shared) > 1:
+        figures["baseline"] = baselines
+    if set(runs) != {"1"}:
+        figures["runs"] = runs
+    ranks = ["#", *(str(group.rank) for group in groups)]
+    left, right = ([[name, *cells] for name, cells in part.items()] for part in (settings, figures))
+    if not _fits([ranks, *left, *right]):
+        _shorten_names(left)
+    # Settings that still do not fit go on below, under the same numbers.
+    while True:
+        taken = next((n for n in range(len(left), 0, -1) if _fits([ranks, *left[:n], *right])), 0)
+        taken = taken if right else max(taken, 1)
+        table(list(zip(ranks, *left[:taken], *right, strict=True)), ">" + "<" * taken + ">")
+        left, right = left[taken:], []
+        if not left:
+            break
+        say()
+    if len(shared) == 1:
+        say(f"  The baseline's {groups[0].metric} is {shared.pop()}.")
+
+
+def _fits(columns: list[list[str]]) -> bool:
+    width = sum(2 + max(map(len, column)) for column in columns)
+    return width <= shutil.get_terminal_size().columns
+
+
+def _shorten_names(columns: list[list[str]]) -> None:
+    """Head each column with the last part of its key, where that is still unambiguous."""
+    names = [column[0].rpartition(".")[2] for column in columns]
+    for column, name in zip(columns, names, strict=True):
+        if names.count(name) == 1:
+            column[0] = name
+
+
+def _value(group: Group, key: str) -> str:
+    if key not in group.settings:
+        return "-"
+    text = as_text(group.settings[key])
+    return text if len(text) <= _LONGEST_VALUE else "…" + text[1 - _LONGEST_VALUE :]
+
+
+def _with_margin(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return ""
+    # A loss in dollars squared would otherwise take a third of the line.
+    mean = figure(estimate.mean) if estimate.mean < 1e6 else f"{estimate.mean:.3e}"
+    if estimate.interval is None:
+        return mean
+    margin = estimate.interval[1] - estimate.mean
+    return f"{mean} ± {margin:,.0f}" if 10 <= margin < 1e4 else f"{mean} ± {margin:.2g}"
+
+
+def _runs(group: Group) -> str:
+    """Such as "8", or "6, 2 diverged"."""
+    ordered = sorted(group.statuses.items(), key=lambda item: item[0] != "finished")
+    return ", ".join(str(n) if status == "finished" else f"{n} {status}" for status, n in ordered)

@@ -1,0 +1,88 @@
+"""The end of a run: its figures, the baselines, the verdict and the findings."""
+
+from trainkit.common.terminal import heading, paragraph, say, table
+from trainkit.common.text import figure
+from trainkit.runs.record import Baseline, Finding, RunRecord
+from trainkit.targets.metric import LOSS, SPLIT_WORDS, VALIDATION_LOSS, figure_name
+from trainkit.targets.target import Target
+
+
+def show_results(record: RunRecord) -> None:
+    if record.final:
+        _show_figures(record)
+        _show_baselines(record)
+    if record.findings:
+        heading("Findings")
+    for finding in record.findings:
+        show_finding(finding, finding.kind)
+
+
+def show_finding(finding: Finding, label: str) -> None:
+    paragraph(f"{label}: {finding.message}")
+    if finding.suggestion:
+        say(f"    try: {finding.suggestion}")
+
+
+def _show_figures(record: RunRecord) -> None:
+    data = record.data
+    heading(f"Results (epoch {record.kept_epoch})" if record.kept_epoch else "Results")
+    if record.line:
+        say("  " + ", ".join(f"{name}={value:.6g}" for name, value in record.line.items()))
+    kind, splits = data.target_kind, record.splits_shown
+    rows = [["", *(SPLIT_WORDS[split] for split in splits)]]
+    for name in record.metric_names:
+        keys = [figure_name(split, name) for split in splits]
+        label = (
+            f"loss ({kind.loss_name})" if name == LOSS else kind.label_of(figure_name("val", name))
+        )
+        if any(key in record.final for key in keys):
+            rows.append(
+                [label, *(figure(record.final[k]) if k in record.final else "" for k in keys)]
+            )
+        if name != LOSS and any(key in record.intervals for key in keys):
+            rows.append(["  95% interval", *(_span(record.intervals.get(key)) for key in keys)])
+    table(rows, "<>")
+    if note := kind.figures_note(data.target, data.positive):
+        paragraph(note)
+    if record.chosen_on_validation and record.monitor != VALIDATION_LOSS:
+        paragraph(
+            f"This is the epoch with the best {kind.words_for(record.monitor.name)} (monitor)."
+        )
+    if data.scored_on_training_rows:
+        paragraph("Scored on the training rows: none were held out for validation.")
+    elif record.chosen_on_validation:
+        paragraph("The validation rows chose this epoch, so their figures flatter it a little.")
+
+
+def _span(interval: tuple[float, float] | None) -> str:
+    return f"{figure(interval[0])} to {figure(interval[1])}" if interval else ""
+
+
+def _show_baselines(record: RunRecord) -> None:
+    if record.baseline is None or record.verdict is None:
+        return
+    rows = "training" if record.data.scored_on_training_rows else "validation"
+    heading(f"Baselines, on the same {rows} rows")
+    table(
+        [
+            _baseline_row(entry, record.data.target_kind)
+            for entry in (record.baseline, *record.other_baselines)
+        ],
+        "<<><><>",
+    )
+    say(f"\nbeats baseline: {record.verdict.text}")
+    if record.line:  # the model is the linear one
+        return
+    if record.verdict.linear_is_better:
+        paragraph("A linear model does better than the network.", "")
+    elif record.verdict.linear_is_as_good:
+        paragraph("A linear model is as good as the network, within noise.", "")
+    else:
+        paragraph("The network does better than a linear model.", "")
+
+
+def _baseline_row(entry: Baseline, kind: type[Target]) -> list[str]:
+    cells = [entry.kind]
+    for name, value in entry.figures.items():
+        cells += [kind.label_of(name) if kind.metric_named(name) else kind.loss_name, figure(value)]
+    return cells

@@ -1,0 +1,51 @@
+"""model.json, the readable export that is enough by itself to predict."""
+
+import math
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+from trainkit.common.files import write_atomically
+from trainkit.runs.json_files import write_json
+
+MODEL_FILE = "model.json"
+WEIGHTS_FILE = "model.safetensors"
+MAX_READABLE_WEIGHTS = 1_000_000
+
+
+class Parameter(BaseModel):
+    name: str
+    shape: list[int]
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+
+class Export(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    format: Literal["trainkit-model-v1"]
+    architecture: dict[str, Any]
+    """`_target_` and its arguments."""
+    input_shape: list[PositiveInt]
+    out_features: PositiveInt
+    dtype: Literal["float32", "float64"] = "float32"
+    preprocessing: dict[str, Any]
+    parameters: list[Parameter]
+    weights_file: Literal["model.safetensors"] | None = None
+    weights: dict[str, Any] = {}
+    """Parameters and buffers as nested lists, unless they are in `weights_file`."""
+
+
+def write_export(folder: Path, export: Export, weights: dict[str, np.ndarray]) -> None:
+    fields = export.model_dump(exclude={"weights"})
+    if sum(array.size for array in weights.values()) > MAX_READABLE_WEIGHTS:
+        write_atomically(folder / WEIGHTS_FILE, safetensors.numpy.save(weights))
+        fields["weights_file"], weights = WEIGHTS_FILE, {}
+    # Indexing with () turns an array of no dimensions into a number, and leaves others alone.
+    listed = {name: array[()] for name, array in weights.items()}
+    write_json(folder / MODEL_FILE, fields, compact={"weights": listed})

@@ -1,0 +1,152 @@
+"""Where records go: one folder for each command, and nothing of the user's replaced."""
+
+import itertools
+import re
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import orjson
+import yaml
+from filelock import FileLock, Timeout
+
+from trainkit.common.errors import UserError
+from trainkit.common.files import write_atomically
+from trainkit.runs.record import RUN_FILE
+
+SWEEP_FILE = "sweep.json"
+SUMMARY_FILE = "summary.csv"
+STUDY_FILE = "study.log"
+CHECKPOINT_FILE = "checkpoint.pt"
+CHECKPOINT_FOLDER = "checkpoints"
+LOCK_FILE = ".lock"
+REPORT_FILE = "report.html"
+
+_OF_A_RUN = (
+    "model.json", "model.safetensors", CHECKPOINT_FILE, "events.out.tfevents.*.trainkit",
+    ".hydra/config.yaml", ".hydra/overrides.yaml", ".*.partial", RUN_FILE,
+)  # fmt: skip
+_OF_A_SWEEP = (
+    SUMMARY_FILE, STUDY_FILE, f"{CHECKPOINT_FOLDER}/stack-*.pt", f"{CHECKPOINT_FOLDER}/.stack-*",
+    f"{CHECKPOINT_FOLDER}/.*.partial", ".*.partial", SWEEP_FILE,
+)  # fmt: skip
+
+
+def label(settings: Mapping[str, Any]) -> str:
+    """Settings as part of a folder's name, which is what TensorBoard calls the run."""
+
+    def short(value: Any) -> str:
+        if isinstance(value, list):
+            return "-".join(map(short, value))
+        if isinstance(value, float):
+            return f"{value:.4g}"
+        return "null" if value is None else Path(str(value)).name
+
+    text = ",".join(f"{key}={short(value)}" for key, value in settings.items())
+    return re.sub(r"[^\w.,=+-]+", "_", text, flags=re.ASCII)[:100].rstrip(".")
+
+
+def new_folder(name: str) -> Path:
+    """A folder under runs/ that no other command has, even one started in the same instant."""
+    stem = f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{name}"
+    Path("runs").mkdir(exist_ok=True)
+    for attempt in itertools.count(1):
+        folder = Path("runs", stem if attempt == 1 else f"{stem}_{attempt}")
+        with suppress(FileExistsError):
+            folder.mkdir()
+            return folder
+    raise AssertionError
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Hold the folder against other commands. The lock dies with the process."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / LOCK_FILE).acquire(timeout=0)
+    except Timeout:
+        raise UserError(f"Another trainkit command is working in {folder}.") from None
+    with lock:
+        yield
+
+
+def files_in_the_way(
+    folder: Path, is_sweep: bool, overwrite: bool, inputs: Iterable[str]
+) -> list[Path]:
+    """The earlier record's files, once it is clear that they alone would be replaced, and may."""
+    if any(path.exists() and not path.is_dir() for path in (folder, *folder.parents)):
+        raise UserError(f"out={folder} cannot be a folder: a file is in the way.")
+    ours = _written_by_trainkit(folder)
+    if ours and not overwrite:
+        raise UserError(
+            f"{folder} already holds a record. Choose another folder, add overwrite=true to "
+            f"replace it, or finish it with: trainkit resume {folder}"
+        )
+    needed = _matching(folder, _OF_A_SWEEP if is_sweep else _OF_A_RUN)
+    needed += _trial_records(folder) if is_sweep else []
+    if foreign := [file for file in needed if file not in ours and file.suffix != ".partial"]:
+        raise UserError(f"{foreign[0]} is in the way, and is no part of a record. Move it first.")
+    if read := {Path(path).resolve() for path in inputs} & {file.resolve() for file in ours}:
+        raise UserError(f"{read.pop()} is this run's input. Choose another folder with out=…")
+    return ours
+
+
+def remove(files: Iterable[Path], within: Path) -> None:
+    for file in files:
+        file.unlink(missing_ok=True)
+        with suppress(OSError):  # a folder that holds anything else stays
+            for parent in itertools.takewhile(lambda path: path != within, file.parents):
+                parent.rmdir()
+
+
+def is_report(file: Path) -> bool:
+    return _is_marked(file, rb'<meta name="generator" content="trainkit">')
+
+
+def _written_by_trainkit(folder: Path) -> list[Path]:
+    # A report that stayed would tell of the record that was replaced.
+    report = [folder / REPORT_FILE] * is_report(folder / REPORT_FILE)
+    if _has_format(folder / RUN_FILE):
+        return report + _matching(folder, _OF_A_RUN)
+    if not _has_format(folder / SWEEP_FILE):
+        return []
+    trials = [file.parent for file in _trial_records(folder) if _has_format(file)]
+    of_trials = [file for trial in trials for file in _written_by_trainkit(trial)]
+    return report + of_trials + _matching(folder, _OF_A_SWEEP)
+
+
+def _trial_records(folder: Path) -> list[Path]:
+    """Not those of runs that are named by their date, as in a sweep with out=runs."""
+    files = folder.glob(f"[0-9]*/{RUN_FILE}")
+    return [file for file in files if re.fullmatch(r"\d+(_.+)?", file.parent.name)]
+
+
+def _matching(folder: Path, patterns: Iterable[str]) -> list[Path]:
+    return [file for pattern in patterns for file in folder.glob(pattern)]
+
+
+def _has_format(file: Path) -> bool:
+    return _is_marked(file, rb'"format":\s*"trainkit-')
+
+
+def _is_marked(file: Path, mark: bytes) -> bool:
+    if not file.is_file():
+        return False
+    with file.open("rb") as opened:
+        return re.search(mark, opened.read(500)) is not None
+
+
+def write_hydra_files(folder: Path, config: dict[str, Any], overrides: list[str]) -> None:
+    (folder / ".hydra").mkdir(exist_ok=True)
+    sections = (_as_yaml(orjson.dumps({key: value})) for key, value in config.items())
+    write_atomically(folder / ".hydra/config.yaml", b"".join(sections))
+    write_atomically(folder / ".hydra/overrides.yaml", _as_yaml(orjson.dumps(overrides)))
+
+
+@lru_cache(maxsize=1024)
+def _as_yaml(json: bytes) -> bytes:
+    """Cached, because YAML is slow to write and most sections are the same in every trial."""
+    return yaml.safe_dump(orjson.loads(json), sort_keys=False, allow_unicode=True).encode()

@@ -1,0 +1,193 @@
+"""run.json, the measurement record."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from trainkit.common.errors import UserError
+from trainkit.config.released import upgraded
+from trainkit.runs.json_files import read_json, write_json
+from trainkit.targets.metric import (
+    VALIDATION_LOSS,
+    Monitor,
+    split_and_metric,
+)
+
+if TYPE_CHECKING:
+    from trainkit.targets.target import Target
+
+RUN_FILE = "run.json"
+_HEAD_BYTES = 2**15
+_LONG_FIELDS_START = b',\n  "history": ['  # as `write_run` lays them out
+
+Status = Literal["running", "finished", "interrupted", "diverged", "pruned", "failed"]
+Figures = dict[str, float | None]
+
+
+class Entry(BaseModel):
+    # Unknown fields are kept, so that a record passes whole through any version.
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+
+class Finding(Entry):
+    kind: str
+    message: str
+    """The evidence, in a sentence or two."""
+    suggestion: str | None = None
+    """Overrides to try, as they would be typed."""
+
+
+class Baseline(Entry):
+    """A simple predictor. Its figures on the validation rows are its other fields."""
+
+    __pydantic_extra__: Figures = Field(init=False)
+
+    kind: str
+
+    @property
+    def figures(self) -> Figures:
+        return self.model_extra or {}
+
+
+class Verdict(Entry):
+    beats: bool
+    gain: float | None
+    """100 × (1 − model error / baseline error)."""
+    within_noise: bool
+    text: str
+    """As printed after "beats baseline:"."""
+    linear_is_as_good: bool = False
+    linear_is_better: bool = False
+
+
+class DataSummary(Entry):
+    kind: str
+    digest: str
+    split: str
+    split_digest: str
+    """Differs when the validation rows do."""
+    target: str
+    objective: str
+    labels: list[str] = []
+    positive: str | None = None
+    notes: list[str] = []
+    batch_size: int = 0
+    batches_per_epoch: int = 0
+    scored_on_training_rows: bool = False
+
+    @property
+    def target_kind(self) -> "type[Target]":
+        from trainkit.targets.kinds import TARGETS  # a config is checked without importing NumPy
+
+        if self.objective not in TARGETS:
+            raise UserError(f"A record's objective, {self.objective}, is not one of trainkit's.")
+        return TARGETS[self.objective]
+
+
+class StackSummary(Entry):
+    name: str
+    size: int
+    position: int
+
+
+class Environment(Entry):
+    versions: dict[str, str]
+    code_digest: str
+    git_commit: str | None
+    git_dirty: bool | None
+    machine: str
+    device: str
+    threads: int
+
+
+class RunRecord(Entry):
+    format: Literal["trainkit-run-v1"]
+    status: Status
+    error: str | None = None
+    """Why the run failed or diverged."""
+    command: str
+    working_folder: str
+    """What relative paths in the config start from."""
+    config_folders: list[str] = []
+    overrides: list[str] = []
+    """What `trainkit run` needs to train this trial alone."""
+    choices: dict[str, str] = {}
+    """The option taken from each config group."""
+    settings: dict[str, Any] = {}
+    """In a sweep, this trial's value of each swept key."""
+    config: Annotated[dict[str, Any], AfterValidator(upgraded)]
+
+    data: DataSummary
+    shapes: dict[str, list[int]]
+    parameter_count: int = 0
+    frozen_count: int = 0
+
+    final: Figures = {}
+    intervals: dict[str, tuple[float, float]] = {}
+    """95% intervals of the headline figures in `final`, under the same names."""
+    monitor: Monitor = VALIDATION_LOSS
+    """The figure by which epochs and trials are compared."""
+    kept_epoch: int | None = None
+    """The epoch, from 1, whose weights were exported."""
+    chosen_on_validation: bool = False
+    """Whether a validation figure picked that epoch, which flatters the validation figures."""
+    line: dict[str, float] | None = None
+    """A fitted line's coefficients in the data's units."""
+    baseline: Baseline | None = None
+    """The one that the verdict is against."""
+    other_baselines: list[Baseline] = []
+    beats_baseline: bool = False
+    verdict: Verdict | None = None
+    findings: list[Finding] = []
+
+    stack: StackSummary
+    environment: Environment
+    started: str
+    timings: dict[str, float] = {}
+    """Seconds, for the whole stack."""
+
+    history: list[dict[str, int | float | None]] = []
+    trace: list[dict[str, Any]] = []
+    evidence: dict[str, Any] = {}
+    """What the report draws: the confusion matrix, or a sample of predictions."""
+
+    @property
+    def metric_names(self) -> list[str]:
+        """Of the figures in `final`, without their splits."""
+        return list(dict.fromkeys(split_and_metric(figure)[1] for figure in self.final))
+
+    @property
+    def splits_shown(self) -> list[str]:
+        """Those with figures of their own."""
+        splits = dict.fromkeys(split_and_metric(figure)[0] for figure in self.final)
+        return [s for s in splits if not (s == "val" and self.data.scored_on_training_rows)]
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether training it again would add nothing."""
+        return self.status in ("finished", "diverged", "pruned")
+
+
+def read_run(folder: Path) -> RunRecord:
+    return read_json(folder / RUN_FILE, RunRecord)
+
+
+def read_run_head(folder: Path) -> RunRecord:
+    """The record without its long fields, which come last. A file in another layout is read whole.
+
+    No JSON library stops early. Cutting the bytes takes 30 µs for an iris run, against 90 µs for
+    orjson and 150 µs for `read_run`, which would add 0.6 s to ranking 5,000 trials in 0.8 s.
+    """
+    with suppress(OSError, ValidationError), (folder / RUN_FILE).open("rb") as file:
+        head, found, _ = file.read(_HEAD_BYTES).partition(_LONG_FIELDS_START)
+        if found:
+            return RunRecord.model_validate_json(head + b"}", strict=True)
+    return read_run(folder)
+
+
+def write_run(folder: Path, record: RunRecord) -> None:
+    # The long lists skip pydantic's serialiser, which would cost more than training did.
+    long = {"history": record.history, "trace": record.trace, "evidence": record.evidence}
+    write_json(folder / RUN_FILE, record.model_dump(exclude=set(long)), compact=long)

@@ -1,0 +1,35 @@
+"""Getting back from a record to the config and the rows that it was made from."""
+
+from pathlib import Path
+
+from trainkit.common.errors import UserError
+from trainkit.config.trial import Origin
+from trainkit.config.validation import settle
+from trainkit.inputs import loading
+from trainkit.inputs.dataset import Dataset
+from trainkit.runs.record import RunRecord, read_run
+
+
+def origin_of(record: RunRecord) -> Origin:
+    return Origin(**record.model_dump(include=set(Origin.model_fields)))
+
+
+def check_unchanged(dataset: Dataset, recorded_digest: str) -> None:
+    if dataset.digest != recorded_digest:
+        raise UserError(
+            f"The data has changed since it was recorded (data digest {recorded_digest[:12]} then, "
+            f"{dataset.digest[:12]} now). Put the original back, or start a new run."
+        )
+
+
+def recorded_dataset(folder: Path, trust_code: bool = False) -> Dataset:
+    record = read_run(folder)
+    config, _ = settle(record.config)
+    if config.data.source == "dataset" and not trust_code:
+        raise UserError(
+            "This run's data comes from code that its record names. To run it, add --trust-code."
+        )
+    with origin_of(record).entered():
+        dataset = loading.load(config.data)
+    check_unchanged(dataset, record.data.digest)
+    return dataset

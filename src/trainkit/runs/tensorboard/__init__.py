@@ -1,0 +1,1 @@
+"""A trial's TensorBoard event file, and what goes into it."""

@@ -1,1 +1,0 @@
-"""Many trials: expand or search, group into stacks, dispatch, resume and reproduce."""

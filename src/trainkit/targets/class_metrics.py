@@ -1,0 +1,148 @@
+"""The metrics of classes. Each has torchmetrics' definition, and a form for a whole stack."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from trainkit.targets.metric import LOSS, Metric
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from trainkit.targets.classes import Classes
+
+
+def torchmetric(name: str, *arguments: Any, **options: Any) -> Tensor:
+    from torchmetrics.functional import classification
+
+    from trainkit.targets.float64 import Float64
+
+    with Float64():
+        return getattr(classification, name)(*arguments, **options, validate_args=False)
+
+
+def _loss(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
+    return target.losses(logits[None], y[None]).mean()
+
+
+def _accuracy(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
+    return torchmetric("multiclass_accuracy", logits.argmax(1), y, logits.shape[1], "micro")
+
+
+def _balanced_accuracy(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
+    recalls = torchmetric("multiclass_recall", logits.argmax(1), y, logits.shape[1], "none")
+    return recalls[y.unique()].mean()
+
+
+def _f1(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
+    return torchmetric("multiclass_f1_score", logits.argmax(1), y, logits.shape[1], "macro")
+
+
+def _roc_auc(target: Classes, logits: Tensor, y: Tensor) -> Tensor | float:
+    """Each class against the rest, averaged over the classes that have rows."""
+    probabilities, present = logits.softmax(1), y.unique().tolist()
+    if len(present) < 2:
+        return math.nan
+    present = present[1:] if logits.shape[1] == 2 else present  # both have the same area
+    areas = [torchmetric("binary_auroc", probabilities[:, c], (y == c).long()) for c in present]
+    return sum(areas) / len(areas)
+
+
+def _of_the_positive(
+    name: str, from_labels: bool, target: Classes, logits: Tensor, y: Tensor
+) -> Tensor | float:
+    scores, actual = target.for_metric(logits, y, is_binary=True)
+    if from_labels:
+        scores = (logits.argmax(1) == target.positive_class).long()
+    return torchmetric(name, scores, actual) if actual.any() else math.nan
+
+
+def _counts(logits: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """For each trial and class: the rows that are right, that are of it, and that are called it."""
+    predicted, empty = logits.argmax(2), logits.new_zeros(len(logits), logits.shape[2])
+    ones, right = logits.new_ones(y.shape), (predicted == y).to(logits.dtype)
+    return (
+        empty.scatter_add(1, y, right),
+        empty.scatter_add(1, y, ones),
+        empty.scatter_add(1, predicted, ones),
+    )
+
+
+def _stacked_balanced_accuracy(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
+    right, actual, _ = _counts(logits, y)
+    return (right / actual).nanmean(1)
+
+
+def _stacked_f1(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
+    right, actual, predicted = _counts(logits, y)
+    return (2 * right / (actual + predicted)).nanmean(1)
+
+
+def _stacked_precision(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
+    right, actual, predicted = (counts[:, target.positive_class] for counts in _counts(logits, y))
+    return (right / predicted.clamp(min=1)).where(actual > 0, math.nan)
+
+
+def _stacked_recall(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
+    right, actual, _ = _counts(logits, y)
+    return (right / actual)[:, target.positive_class]
+
+
+def _ranked(probabilities: Tensor, y: Tensor, label: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The rows by rising probability of a class: which are of it, and where their ties lie."""
+    import torch
+
+    scores, order = probabilities[..., label].contiguous().sort(1)
+    first, end = (torch.searchsorted(scores, scores, right=right) for right in (False, True))
+    return (y.gather(1, order) == label).double(), first, end
+
+
+def _stacked_roc_auc(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
+    """The Mann-Whitney statistic: the share of pairs in the right order, with a tie as half."""
+    probabilities, areas = logits.softmax(2), logits.new_empty(len(logits), logits.shape[2])
+    for label in range(logits.shape[2]):
+        is_own, first, end = _ranked(probabilities, y, label)
+        own = is_own.sum(1)
+        pairs_won = (is_own * (first + end)).sum(1) / 2 - own**2 / 2
+        areas[:, label] = pairs_won / (own * (y.shape[1] - own))
+    return areas.nanmean(1)
+
+
+def _stacked_average_precision(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
+    """The mean over positive rows of the precision at that row's own probability."""
+    is_own, first, _ = _ranked(logits.softmax(2), y, target.positive_class)
+    own_from_here = is_own.flip(1).cumsum(1).flip(1).gather(1, first)
+    return (is_own * own_from_here / (y.shape[1] - first)).sum(1) / is_own.sum(1)
+
+
+def _share(name: str, label: str, function: Any, for_stack: Any = None, **options: Any) -> Metric:
+    return Metric(name, label, True, function, for_stack, lowest=0.0, highest=1.0, **options)
+
+
+ACCURACY = _share("accuracy", "accuracy", _accuracy, on_training_rows=True)
+OF_ANY_CLASSES = (
+    Metric(LOSS, "loss", False, _loss, on_training_rows=True, lowest=0.0),
+    ACCURACY,
+    _share(
+        "balanced_accuracy", "balanced accuracy", _balanced_accuracy, _stacked_balanced_accuracy
+    ),
+    _share("f1", "F1 (macro)", _f1, _stacked_f1),
+    _share("roc_auc", "ROC AUC", _roc_auc, _stacked_roc_auc),
+)
+OF_TWO_CLASSES = (
+    _share(
+        "precision",
+        "precision",
+        partial(_of_the_positive, "binary_precision", True),
+        _stacked_precision,
+    ),
+    _share("recall", "recall", partial(_of_the_positive, "binary_recall", True), _stacked_recall),
+    _share(
+        "average_precision",
+        "average precision",
+        partial(_of_the_positive, "binary_average_precision", False),
+        _stacked_average_precision,
+    ),
+)

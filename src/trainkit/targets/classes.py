@@ -1,0 +1,229 @@
+"""A target that is one of a few labels. `y` holds class numbers, and outputs are logits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+
+from trainkit.common.errors import UserError, did_you_mean
+from trainkit.common.statistics import Dependence, Interval, accuracy_interval, error_interval
+from trainkit.common.text import listed, quoted, with_counts
+from trainkit.targets import linear
+from trainkit.targets.class_metrics import ACCURACY, OF_ANY_CLASSES, OF_TWO_CLASSES, torchmetric
+from trainkit.targets.logistic import log_softmax, logistic
+from trainkit.targets.metric import LOSS, Metric
+from trainkit.targets.target import RowNames, Target
+
+if TYPE_CHECKING:
+    import polars as pl
+    from torch import Tensor
+
+MOST_CLASSES_DRAWN = 40
+MOST_MISTAKES_LISTED = 12
+
+
+class Classes(Target):
+    objective: Literal["classification"] = "classification"
+
+    all_metrics = (*OF_ANY_CLASSES, *OF_TWO_CLASSES)
+    headline = score = ACCURACY
+    importance = OF_ANY_CLASSES[0]
+    baseline_figures = {"accuracy": "accuracy", LOSS: LOSS}  # noqa: RUF012
+    leak_limit = 0.025  # iris' petal width, a fine predictor, leaves 0.06
+    loss_name = "cross-entropy"
+    error_words = "the majority's mistakes"
+    loss_argument_words = "logits and class numbers"
+
+    @classmethod
+    def of(cls, name: str, labels: Sequence[str], y: np.ndarray, positive: str | None) -> Self:
+        """`y` holds all rows, so that every split and fold agrees on which class is the rarer."""
+        if len(labels) != 2 and positive is not None:
+            raise UserError(f"data.positive needs two classes, and there are {len(labels):,}.")
+        if positive is not None:
+            positive = _label_meant(positive, labels)
+        elif len(labels) == 2:
+            positive = labels[int(np.sum(y == 1) <= np.sum(y == 0))]
+        return cls(name=name, labels=list(labels), positive=positive)
+
+    @property
+    def positive_class(self) -> int:
+        return self.labels.index(self.positive) if self.positive is not None else 1
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        return values.astype(np.int64)
+
+    def decode(self, outputs: np.ndarray) -> pl.DataFrame:
+        import polars as pl
+
+        best = pl.Series(outputs.argmax(1)).set(pl.Series(np.isnan(outputs[:, 0])), None)
+        columns = zip(self.labels, np.exp(log_softmax(outputs)).T, strict=True)
+        probabilities = [pl.Series(f"probability_{c}", p, nan_to_null=True) for c, p in columns]
+        return pl.DataFrame([pl.Series("prediction", self.labels).gather(best), *probabilities])
+
+    def typed(self, predictions: pl.Series, given: pl.DataType | None) -> pl.Series:
+        import polars as pl
+
+        if given in (pl.String, pl.Categorical, pl.Enum):
+            return predictions
+        if sorted(self.labels) == ["false", "true"]:
+            return predictions == "true"
+        labels = pl.Series(self.labels)
+        is_whole = labels.cast(pl.Int64, strict=False).cast(pl.String).equals(labels)
+        return predictions.cast(pl.Int64) if is_whole else predictions
+
+    def strata(self, values: np.ndarray) -> np.ndarray:
+        return self.encode(values)
+
+    def output_size(self, y: np.ndarray) -> int:
+        return len(self.labels)
+
+    def fits(self, output_size: int) -> bool:
+        return len(self.labels) == len(set(self.labels)) == output_size
+
+    def check_outputs(self, outputs: Tensor) -> None:
+        if (outputs >= 0).all() and ((outputs.sum(-1) - 1).abs() < 1e-5).all():
+            raise UserError(
+                "The model gives probabilities, but logits are needed. Remove its softmax."
+            )
+
+    def losses(self, outputs: Tensor, y: Tensor, smoothing: float = 0.0) -> Tensor:
+        from torch.nn.functional import cross_entropy
+
+        # With rows last, the softmax is vectorised over them rather than over a few classes.
+        logits = outputs.transpose(1, 2)
+        return cross_entropy(logits, y, reduction="none", label_smoothing=smoothing).unsqueeze(2)
+
+    def loss_weights(self, y: np.ndarray, balanced: bool, smoothing: float) -> np.ndarray | None:
+        counts = self._counts(y)
+        return counts.sum() / len(counts) / counts.clip(min=1) if balanced else None
+
+    def batch_means(self, outputs: Tensor, y: Tensor) -> dict[str, Tensor]:
+        right = outputs.transpose(1, 2).max(1).indices == y
+        return {
+            LOSS: self.losses(outputs, y).mean((1, 2)),
+            "accuracy": right.cpu().double().mean(1),
+        }
+
+    def naive_loss(self, y: np.ndarray) -> float:
+        return math.log(max(2, len(self.labels)))
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        return self.all_metrics if len(self.labels) == 2 else OF_ANY_CLASSES
+
+    def row_errors(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return (outputs.argmax(1) != y).astype(np.float64)
+
+    def intervals(
+        self, outputs: np.ndarray, y: np.ndarray, dependence: Dependence
+    ) -> dict[str, Interval | None]:
+        return {
+            "accuracy": accuracy_interval(1 - self.row_errors(outputs, y), dependence),
+            LOSS: error_interval(self.row_losses(outputs, y), dependence),
+        }
+
+    def metric_arguments(self) -> dict[str, Any]:
+        classes = len(self.labels)
+        return {"task": "binary" if classes == 2 else "multiclass", "num_classes": classes}
+
+    def for_metric(self, outputs: Tensor, y: Tensor, is_binary: bool) -> tuple[Tensor, Tensor]:
+        if not is_binary:
+            return outputs.softmax(1), y
+        if len(self.labels) != 2:
+            raise ValueError(f"it is for two classes, and there are {len(self.labels):,}")
+        return outputs.softmax(1)[:, self.positive_class], (y == self.positive_class).long()
+
+    def evidence(self, outputs: np.ndarray, y: np.ndarray, names: RowNames) -> dict[str, Any]:
+        return {
+            "confusion": self._confusion(outputs, y),
+            "misread": self._confident_mistakes(outputs, y, names),
+        }
+
+    def _confusion(self, logits: np.ndarray, y: np.ndarray) -> dict[str, Any]:
+        """Counts by [actual][predicted]. Of many classes, those that take part in most mistakes."""
+        import torch
+
+        pairs = torch.tensor(logits.argmax(1)), torch.tensor(y)
+        counts = torchmetric("multiclass_confusion_matrix", *pairs, len(self.labels)).numpy()
+        mistakes = counts.sum(0) + counts.sum(1) - 2 * counts.diagonal()
+        shown = np.sort(np.argsort(-mistakes, kind="stable")[:MOST_CLASSES_DRAWN])
+        return {
+            "labels": [self.labels[i] for i in shown],
+            "counts": counts[shown][:, shown].tolist(),
+            "totals": counts.sum(1)[shown].tolist(),
+        }
+
+    def _confident_mistakes(
+        self, logits: np.ndarray, y: np.ndarray, names: RowNames
+    ) -> list[dict[str, Any]]:
+        """These are the likeliest to be mislabelled rows."""
+        predicted = logits.argmax(1)
+        wrong = np.flatnonzero(predicted != y)
+        confidence = np.exp(log_softmax(logits[wrong].astype(np.float64)).max(1))
+        worst = np.argsort(-confidence, kind="stable")[:MOST_MISTAKES_LISTED]
+        return [
+            {
+                "row": name,
+                "actual": self.labels[y[row]],
+                "predicted": self.labels[predicted[row]],
+                "probability": probability,
+            }
+            for row, name, probability in zip(
+                wrong[worst], names(wrong[worst]), confidence[worst].tolist(), strict=True
+            )
+        ]
+
+    def constant_guess(self, y: np.ndarray) -> dict[str, np.ndarray]:
+        # A class without training rows gets half a row's share, to keep the loss finite.
+        return {"majority": np.log(np.maximum(self._counts(y), 0.5) / len(y))}
+
+    def fit_linear(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return linear.fit_linear(x, y, partial(logistic, classes=len(self.labels)))
+
+    def rows_for_linear(self, features: int) -> int:
+        # The fit is by iteration, at a cost that grows with the number of classes.
+        most = max(2000, linear.MOST_VALUES // 2 // (features * len(self.labels)))
+        return min(most, super().rows_for_linear(features))
+
+    def lookup_error(
+        self, keys: np.ndarray, y: np.ndarray, new_keys: np.ndarray, new_y: np.ndarray
+    ) -> float:
+        counts = np.zeros((keys.max() + 1, len(self.labels)), dtype=np.int32)
+        np.add.at(counts, (keys, y), 1)
+        return float(np.sum(counts.argmax(1)[new_keys] != new_y))
+
+    def notes(self, values: np.ndarray, training_rows: np.ndarray) -> list[str]:
+        y = self.encode(values)
+        notes = [f"Classes: {with_counts(dict(zip(self.labels, self._counts(y), strict=True)))}."]
+        if absent := [self.labels[c] for c in np.flatnonzero(self._counts(y[training_rows]) == 0)]:
+            notes.append(f"No training row has these classes: {listed(absent)}.")
+        return notes
+
+    @classmethod
+    def figures_note(cls, name: str, positive: str | None) -> str | None:
+        if positive is None:
+            return None
+        return f"Precision and recall are those of the class {quoted(positive)} (data.positive)."
+
+    def describe_outputs(self) -> str:
+        return f"a logit for each class, which softmax makes probabilities: {listed(self.labels)}"
+
+    def describe_answer(self, outputs: np.ndarray, y: np.ndarray) -> tuple[str, str]:
+        label, *probabilities = self.decode(outputs).row(0)
+        return f"{label} (probability {max(probabilities):.4f})", self.labels[int(y[0])]
+
+    def _counts(self, y: np.ndarray) -> np.ndarray:
+        return np.bincount(y, minlength=len(self.labels))
+
+
+def _label_meant(given: str, labels: Sequence[str]) -> str:
+    alike = [label for label in labels if label.casefold() == given.casefold()]
+    if given not in labels and len(alike) != 1:
+        raise UserError(
+            f"data.positive: {quoted(given)} is not a class. {did_you_mean(given, labels)}"
+        )
+    return given if given in labels else alike[0]

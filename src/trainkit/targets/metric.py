@@ -1,0 +1,96 @@
+"""A metric, and the monitor: the one figure that says which epoch or trial is best."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from trainkit.common.errors import UserError, did_you_mean
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+LOSS = "loss"  # the target's standard loss, which every run has
+OBJECTIVE = "objective"  # what training minimises, where that is something else
+SPLIT_WORDS = {"train": "training", "val": "validation", "test": "test"}
+
+Figures = Mapping[str, float | None]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Its functions take the target, the network's raw outputs and the encoded targets."""
+
+    name: str
+    label: str
+    higher_is_better: bool | None
+    function: Callable[[Any, Tensor, Tensor], Tensor | float]
+    """On float64 outputs [rows, outputs]. NaN where the metric is undefined."""
+    for_stack: Callable[[Any, Tensor, Tensor], Tensor] | None = None
+    """The same on [trials, rows, outputs], to spare the epoch loop a call for each trial."""
+    on_training_rows: bool = False
+    highest: float = math.inf
+    lowest: float = -math.inf
+
+
+def figure_name(split: str, metric: str) -> str:
+    """How records name a metric on a split: `loss`, `val_loss` or `test_loss`."""
+    return metric if split == "train" else f"{split}_{metric}"
+
+
+def split_and_metric(figure: str) -> tuple[str, str]:
+    split, _, metric = figure.partition("_")
+    return (split, metric) if split in ("val", "test") else ("train", figure)
+
+
+@dataclass(frozen=True)
+class Monitor:
+    name: str
+    mode: Literal["min", "max"]
+
+    @property
+    def split(self) -> str:
+        return split_and_metric(self.name)[0]
+
+    @property
+    def metric(self) -> str:
+        return split_and_metric(self.name)[1]
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.mode == "min" else -1
+
+    def cost(self, figures: Figures) -> float:
+        """The figure, turned so that lower is better. A missing one is the worst."""
+        value = figures.get(self.name)
+        return math.inf if value is None else self.sign * value
+
+    def best(self, rows: Iterable[Figures]) -> Figures:
+        """The first of the best rows, which is empty if there are none."""
+        return min(rows, key=self.cost, default={})
+
+
+VALIDATION_LOSS = Monitor("val_loss", "min")
+
+
+def choose_monitor(name: str | None, mode: str, metrics: Mapping[str, Metric]) -> Monitor:
+    """The monitor that the settings `monitor` and `monitor_mode` mean, given a run's metrics."""
+    known = {figure_name("val", metric.name): metric for metric in metrics.values()}
+    known[LOSS] = metrics[LOSS]
+    if name is None:
+        name = figure_name("val", OBJECTIVE if OBJECTIVE in metrics else LOSS)
+    if split_and_metric(name)[0] == "test":
+        raise UserError(f"monitor={name} would let the test rows choose. Monitor a val_ figure.")
+    if name not in known:
+        nearest = did_you_mean(name, known)
+        hint = f"{nearest} " if nearest.endswith("?") else ""
+        raise UserError(
+            f'monitor: this run has no figure "{name}". {hint}It has {", ".join(known)}. '
+            "Add another with metrics.NAME._target_=…"
+        )
+    higher_is_better = known[name].higher_is_better if mode == "auto" else mode == "max"
+    if higher_is_better is None and LOSS not in name:
+        raise UserError(f"Is a higher {name} better? Set monitor_mode=max or monitor_mode=min.")
+    return Monitor(name, "max" if higher_is_better else "min")

@@ -1,0 +1,174 @@
+"""A target that is a number, or several. `y` and the outputs are both scaled, [rows, outputs]."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+
+from trainkit.common.errors import UserError
+from trainkit.common.sampling import sample
+from trainkit.common.statistics import Dependence, Interval, error_interval, standardisation
+from trainkit.common.text import figure
+from trainkit.targets import linear
+from trainkit.targets.metric import LOSS, Metric
+from trainkit.targets.target import RowNames, Target
+
+if TYPE_CHECKING:
+    import polars as pl
+    from torch import Tensor
+
+MOST_POINTS = 300
+
+
+def _mse(target: Quantities, outputs: Tensor, y: Tensor) -> Tensor:
+    from torchmetrics.functional import mean_squared_error
+
+    return mean_squared_error(outputs.flatten(), y.flatten()) * target.scale * target.scale
+
+
+def _rmse(target: Quantities, outputs: Tensor, y: Tensor) -> Tensor:
+    from torchmetrics.functional import mean_squared_error
+
+    return mean_squared_error(outputs.flatten(), y.flatten(), squared=False) * target.scale
+
+
+def _mae(target: Quantities, outputs: Tensor, y: Tensor) -> Tensor:
+    from torchmetrics.functional import mean_absolute_error
+
+    return mean_absolute_error(outputs.flatten(), y.flatten()) * target.scale
+
+
+def _r2(target: Quantities, outputs: Tensor, y: Tensor) -> Tensor | float:
+    from torchmetrics.functional import r2_score
+
+    if not (variance := target.variance(y.numpy())):
+        return math.nan
+    # R² ignores shift and scale, but torchmetrics loses a spread that is small beside the mean,
+    # and takes any sum of squares under 1e-4 for zero.
+    centre, unit = y.mean(0), 1e-6 * math.sqrt(variance)
+    return r2_score(((outputs - centre) / unit).flatten(), ((y - centre) / unit).flatten())
+
+
+_RMSE = Metric("rmse", "RMSE", False, _rmse, on_training_rows=True, lowest=0.0)
+_R2 = Metric("r2", "R²", True, _r2, on_training_rows=True, highest=1.0)
+
+
+class Quantities(Target):
+    objective: Literal["regression"] = "regression"
+
+    all_metrics = (
+        Metric(LOSS, "loss", False, _mse, on_training_rows=True, lowest=0.0),
+        _RMSE,
+        Metric("mae", "MAE", False, _mae, on_training_rows=True, lowest=0.0),
+        _R2,
+    )
+    headline = importance = _RMSE
+    score = _R2
+    baseline_figures = {"mse": LOSS, "rmse": "rmse", "mae": "mae"}  # noqa: RUF012
+    leak_limit = 0.001  # the house prices' four columns leave 0.005
+    loss_name = "MSE"
+    error_words = "its variation"
+    loss_argument_words = "values and targets"
+
+    @classmethod
+    def of(cls, name: str, positive: str | None) -> Self:
+        if positive is not None:
+            raise UserError(f'data.positive names a class, but "{name}" is a quantity.')
+        return cls(name=name)
+
+    def fitted(self, values: np.ndarray, standardise: bool) -> Self:
+        mean, scale = standardisation(values) if standardise else (0.0, 1.0)
+        return self.model_copy(update={"mean": mean, "scale": scale})
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        return (values.reshape(len(values), -1).astype(np.float64) - self.mean) / self.scale
+
+    def decode(self, outputs: np.ndarray) -> pl.DataFrame:
+        import polars as pl
+
+        count = outputs.shape[1]
+        names = [f"prediction_{n}" for n in range(count)] if count > 1 else ["prediction"]
+        columns = zip(names, self.in_units(outputs).T, strict=True)
+        return pl.DataFrame([pl.Series(name, column, nan_to_null=True) for name, column in columns])
+
+    def magnitudes(self, y: np.ndarray) -> np.ndarray:
+        return y
+
+    def output_size(self, y: np.ndarray) -> int:
+        return y.shape[1]
+
+    def losses(self, outputs: Tensor, y: Tensor, smoothing: float = 0.0) -> Tensor:
+        return (outputs - y).square()
+
+    def loss_weights(self, y: np.ndarray, balanced: bool, smoothing: float) -> None:
+        if balanced or smoothing:
+            raise UserError("loss.class_weights and loss.label_smoothing need classes to predict.")
+
+    def batch_means(self, outputs: Tensor, y: Tensor) -> dict[str, Tensor]:
+        return {LOSS: self.losses(outputs, y).mean((1, 2)), "mae": (outputs - y).abs().mean((1, 2))}
+
+    def epoch_figures(
+        self, means: dict[str, Tensor], scales: Tensor, variances: Tensor | None
+    ) -> dict[str, Tensor]:
+        loss = means[LOSS] * scales**2
+        figures = means | {LOSS: loss, "rmse": loss.sqrt(), "mae": means["mae"] * scales}
+        return figures if variances is None else figures | {"r2": 1 - means[LOSS] / variances}
+
+    def variance(self, y: np.ndarray) -> float:
+        return float((y - y[0]).var(0).mean())  # exactly 0 for a constant, whatever its size
+
+    def naive_loss(self, y: np.ndarray) -> float:
+        return (self.variance(y) or 1.0) * self.scale**2
+
+    def untrained_loss(self, y: np.ndarray) -> float:
+        return max(float((y**2).mean()), 1.0) * self.scale**2
+
+    def row_errors(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return self.row_losses(outputs, y)
+
+    def intervals(
+        self, outputs: np.ndarray, y: np.ndarray, dependence: Dependence
+    ) -> dict[str, Interval | None]:
+        misses = np.abs(outputs - y) * self.scale
+        squared = error_interval((misses**2).mean(1), dependence)
+        return {
+            LOSS: squared,
+            "rmse": squared and (math.sqrt(squared[0]), math.sqrt(squared[1])),
+            "mae": error_interval(misses.mean(1), dependence),
+        }
+
+    def for_metric(self, outputs: Tensor, y: Tensor, is_binary: bool) -> tuple[Tensor, Tensor]:
+        return outputs.flatten() * self.scale + self.mean, y.flatten() * self.scale + self.mean
+
+    def evidence(self, outputs: np.ndarray, y: np.ndarray, names: RowNames) -> dict[str, Any]:
+        rows = sample(len(y), MOST_POINTS)
+        actual, predicted = (self.in_units(values[rows, 0]).tolist() for values in (y, outputs))
+        return {"predictions": {"rows": names(rows), "actual": actual, "predicted": predicted}}
+
+    def constant_guess(self, y: np.ndarray) -> dict[str, np.ndarray]:
+        return {"mean": y.mean(0)}
+
+    def fit_linear(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return linear.fit_linear(x, y, linear.ridge)
+
+    def lookup_error(
+        self, keys: np.ndarray, y: np.ndarray, new_keys: np.ndarray, new_y: np.ndarray
+    ) -> float:
+        means = np.bincount(keys, y) / np.bincount(keys)
+        return float(np.sum((means[new_keys] - new_y) ** 2))
+
+    @classmethod
+    def figures_note(cls, name: str, positive: str | None) -> str:
+        return f'RMSE and MAE are in the units of "{name}"; the loss is in their square.'
+
+    def describe_outputs(self) -> str:
+        return f"{self.name} = output × {self.scale!r} + {self.mean!r}"
+
+    def describe_answer(self, outputs: np.ndarray, y: np.ndarray) -> tuple[str, str]:
+        predicted, truth = (figure(self.in_units(values)[0, 0]) for values in (outputs, y))
+        if (self.mean, self.scale) != (0, 1):
+            predicted += f" (output {outputs[0, 0]:.4f} × {figure(self.scale)}"
+            predicted += f" {'-' if self.mean < 0 else '+'} {figure(abs(self.mean))})"
+        return predicted, truth

@@ -1,0 +1,1 @@
+"""What happens around the steps of training, as Lightning callbacks."""

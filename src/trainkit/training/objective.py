@@ -1,0 +1,65 @@
+"""What training minimises, for every trial at once."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from trainkit.common.building import build_function
+from trainkit.config.components import LossConfig, OwnLossConfig
+from trainkit.inputs.dataset import Dataset
+
+
+class Objective(nn.Module):
+    """The target's standard loss, unless the config says otherwise."""
+
+    class_weights: Tensor | None  # [trials, classes]
+
+    def __init__(self, config: LossConfig | OwnLossConfig, datasets: Sequence[Dataset]) -> None:
+        super().__init__()
+        self.target = datasets[0].target
+        self.is_standard = config == LossConfig()
+        self.own: Callable[[Tensor, Tensor], Tensor] | None = None
+        self.smoothing, table = 0.0, None
+        if isinstance(config, OwnLossConfig):
+            self.own = build_function(_with_tensors(config.spec()))
+        else:
+            self.smoothing, balanced = config.label_smoothing, config.class_weights == "balanced"
+            found = (
+                d.target.loss_weights(d.train.targets, balanced, self.smoothing) for d in datasets
+            )
+            if weights := [each for each in found if each is not None]:
+                table = torch.tensor(np.stack(weights), dtype=torch.float32)
+        self.register_buffer("class_weights", table)
+
+    def forward(self, outputs: Tensor, y: Tensor, weights: Tensor | None = None) -> Tensor:
+        """Each trial's mean loss, [trials]. `weights` are the rows' own, [trials, rows]."""
+        outputs, y, weights = members_as_rows(outputs, y, weights)
+        if self.own:
+            return torch.stack([self.own(*pair).mean() for pair in zip(outputs, y, strict=True)])
+        losses = self.target.losses(outputs, y, self.smoothing)
+        if self.class_weights is not None:
+            losses = losses * self.class_weights.gather(1, y).unsqueeze(2)
+        if weights is not None:
+            losses = losses * (weights / weights.mean(1, keepdim=True)).unsqueeze(2)
+        return losses.mean((1, 2))
+
+    def keep(self, trials: list[int]) -> None:
+        if self.class_weights is not None:
+            self.class_weights = self.class_weights[trials]
+
+
+def members_as_rows(outputs: Tensor, *by_row: Any) -> tuple[Any, ...]:
+    """An ensemble in training gives [trials, rows, members, outputs], each to be scored alone."""
+    if outputs.ndim < 4:
+        return outputs, *by_row
+    repeated = (t if t is None else t.repeat_interleave(outputs.shape[2], 1) for t in by_row)
+    return outputs.flatten(1, 2), *repeated
+
+
+def _with_tensors(spec: dict[str, Any]) -> dict[str, Any]:
+    """torch's losses take class weights as a tensor, which YAML can only list."""
+    weights = spec.get("weight")
+    return spec | {"weight": torch.tensor(weights).float()} if isinstance(weights, list) else spec

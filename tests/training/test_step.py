@@ -1,0 +1,54 @@
+import pytest
+import torch
+from torch._subclasses import FakeTensorMode
+
+import trainkit
+from trainkit.config.validation import settle
+from trainkit.inputs import loading
+from trainkit.inputs.split import Batch
+from trainkit.training.learner import initial_network
+from trainkit.training.objective import Objective
+from trainkit.training.stack import Stack
+from trainkit.training.step import State, step
+from trainkit.training.updates import make_updater
+
+
+def state_and_rows(*overrides, trials=2):
+    run = trainkit.train(*overrides, "trainer.max_epochs=1", quiet=True)
+    config = settle(run.record.config)[0]
+    dataset = loading.load(config.data)
+    stack = Stack([initial_network(config, dataset) for _ in range(trials)])
+    updater = make_updater(stack, [config] * trials, batches=1)
+    state = State(stack, Objective(config.loss, [dataset] * trials), updater, updater.optimizer)
+    x, y, _ = dataset.train.sample(10)
+    y = torch.tensor(y)
+    x, y = torch.tensor(x), y.float() if y.is_floating_point() else y
+    return state, torch.stack([x] * trials), torch.stack([y] * trials)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    ["task=iris loss.class_weights=balanced trainer.gradient_clip_val=1", "task=house optim=adamw"],
+)
+def test_the_step_reads_no_value_back(settings):
+    """Fake tensors have shapes but no values, so any read would raise."""
+    state, x, y = state_and_rows(*settings.split())
+    with FakeTensorMode(allow_non_fake_inputs=True) as fake:
+        update = step(state, Batch(fake.from_tensor(x), fake.from_tensor(y)))
+    assert (update.losses.shape, update.gradient_norms.shape) == ((2,), (2, 1))
+
+
+@pytest.mark.parametrize("task", ["iris", "house"])
+def test_a_weight_of_two_acts_as_the_row_twice(task):
+    weighted, x, y = state_and_rows(f"task={task}", "optim=sgd")
+    repeated = state_and_rows(f"task={task}", "optim=sgd")[0]
+    twice = [0, *range(10)]
+    step(weighted, Batch(x, y, torch.tensor([[2.0] + [1.0] * 9] * 2)))
+    step(repeated, Batch(x[:, twice], y[:, twice]))
+    torch.testing.assert_close(weighted.stack.weights, repeated.stack.weights)
+
+
+def test_the_record_counts_the_batches_that_train():
+    settings = ("task=iris", "model.norm=batch", "data.batch_size=17", "trainer.max_epochs=1")
+    record = trainkit.train(*settings, quiet=True).record
+    assert record.data.batches_per_epoch == record.history[0]["step"] == 7
