@@ -64,7 +64,9 @@ def test_a_recurrent_unit_sums_to_the_state_of_torchs_gru(shape):
 
 def test_a_unit_of_an_ensemble_has_the_weights_that_move_its_sum():
     rows, network = row_of(50, 3), Ensemble((3,), 1, hidden=[4])
-    network.see_training_rows(rows, rows[:, :1], Quantities(name="y"))
+    network.see_training_rows(
+        ArraySplit(rows, rows[:, :1], np.arange(len(rows))), Quantities(name="y")
+    )
     first, second = (work_through(network, row, 2, str) for row in rows[:2])
     assert len(first.names) == len(first.inputs)
     # The bias is what the terms leave of the true sum, so wrong weights would make it vary.

@@ -12,6 +12,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss, recall_score, root_mean_squared_error
 
 import trainkit
+from trainkit.inputs.split import ArraySplit
 from trainkit.models.bins import bin_edges
 from trainkit.models.ensemble import Ensemble
 from trainkit.targets.quantities import Quantities
@@ -71,9 +72,13 @@ def test_probabilities_are_calibrated_and_class_weights_find_the_rare_class():
 def test_a_team_never_learns_from_its_own_fold():
     torch.manual_seed(0)
     x, ensemble = torch.randn(60, 3), Ensemble([3], 1, hidden=[4], folds=3)
-    ensemble.see_training_rows(x.numpy(), np.zeros((60, 1)), Quantities(name="y"))
+    ensemble.see_training_rows(
+        ArraySplit(x.numpy(), np.zeros((60, 1)), np.arange(60)), Quantities(name="y")
+    )
     own = ensemble.fold_of(x) == 1
-    ensemble.see_training_rows(x.numpy(), own[:, None].double().numpy(), Quantities(name="y"))
+    ensemble.see_training_rows(
+        ArraySplit(x.numpy(), own[:, None].double().numpy(), np.arange(60)), Quantities(name="y")
+    )
     assert (ensemble.intercepts.flatten() != 0).tolist() == [True, False, True]
     (ensemble(x[own]) - 1).square().sum().backward()
     by_team = ensemble.layers[-1].bias.grad.view(3, -1).abs().sum(1)

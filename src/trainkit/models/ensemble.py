@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from trainkit.models.bins import Bins
 
 if TYPE_CHECKING:
+    from trainkit.inputs.split import Split
     from trainkit.targets.target import Target
 
 _SOFT_LIMIT, _HARD_LIMIT = 3, 8  # in standard deviations, for the networks and the linear models
@@ -81,8 +82,9 @@ class Ensemble(nn.Module):
         self.register_buffer("slopes", torch.zeros(folds, features, out_features))
         self.register_buffer("intercepts", torch.zeros(folds, 1, out_features))
 
-    def see_training_rows(self, inputs: np.ndarray, y: np.ndarray, target: "Target") -> None:
+    def see_training_rows(self, train: "Split", target: "Target") -> None:
         """Fit the scales, the linear models and the bins."""
+        inputs, y, _ = train.take(slice(None))
         x = torch.tensor(inputs, dtype=self.mean.dtype).flatten(1)
         low, high = x.aminmax(dim=0)
         # Standardised, a rare category would dwarf the other features.

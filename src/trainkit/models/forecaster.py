@@ -1,11 +1,14 @@
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from trainkit.models.autoregression import fit_autoregression
 from trainkit.models.mlp import MLP
+
+if TYPE_CHECKING:
+    from trainkit.inputs.split import Split
 
 _ROWS_FOR_SCALES = 4096
 
@@ -43,7 +46,8 @@ class Forecaster(nn.Module):
         self.register_buffer("usual_error", torch.ones(out_features))
 
     @torch.no_grad()
-    def see_training_rows(self, x: np.ndarray, y: np.ndarray, target: object) -> None:
+    def see_training_rows(self, train: "Split", target: object) -> None:
+        x, y, _ = train.take(slice(None))
         weights, biases = fit_autoregression(x, y, self.seasons)
         self.linear.weight.copy_(weights.flatten(1))
         self.linear.bias.copy_(biases)

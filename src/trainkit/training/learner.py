@@ -106,6 +106,5 @@ def initial_network(config: Config, dataset: Dataset) -> nn.Module:
     network = build_network(spec, dataset.input_shape, dataset.out_features, **offered)
     network = network.double() if dtype_of(config) == torch.float64 else network
     if see := getattr(network, "see_training_rows", None):  # to fit whatever needs no gradient
-        rows = dataset.train.take(slice(None))
-        see(rows.x, rows.y, dataset.target)
+        see(dataset.train, dataset.target)
     return network
