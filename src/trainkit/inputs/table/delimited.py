@@ -1,4 +1,4 @@
-"""CSV and its relatives, as cells of text."""
+"""Reading CSV and other delimited text."""
 
 import csv
 import io
@@ -121,7 +121,7 @@ def read_delimited(
         types = {} if as_written or separator != "," else number_types(rows, names, config)
         cells = read_regular(text.for_polars(), separator, width, body[0][0], types)
     if cells is None:
-        cells, lines = _read_any(text, separator, layout)
+        cells, lines = _read_rows(text, separator, layout)
     else:
         lines = np.arange(len(cells)) + body[0][0]
     cells.columns = names
@@ -141,7 +141,7 @@ def _guess_separator(text: _Text) -> str:
     """The separator that gives the most rows of one length."""
     heads = {each: [cells for _, cells in text.head(each)] for each in SEPARATORS}
 
-    def agreeing(separator: str) -> int:
+    def rows_of_usual_length(separator: str) -> int:
         rows = heads[separator]
         if not rows or (width := usual_length(rows)) == 1:
             return 0
@@ -151,13 +151,11 @@ def _guess_separator(text: _Text) -> str:
             return 0
         return sum(len(row) == width for row in rows)
 
-    best = max(SEPARATORS, key=agreeing)
-    # In a file of one column, any separator that the rows lack will do.
-    return best if agreeing(best) or not heads[","] else ";" if _has_commas(heads[","]) else ","
-
-
-def _has_commas(rows: list[list[str]]) -> bool:
-    return _is_column_of_decimals(rows) and any(len(row) == 2 for row in rows)
+    best = max(SEPARATORS, key=rows_of_usual_length)
+    if rows_of_usual_length(best) or not (rows := heads[","]):
+        return best
+    # The file has one column, so choose a separator that it does not contain.
+    return ";" if _is_column_of_decimals(rows) and any(len(row) == 2 for row in rows) else ","
 
 
 def _is_column_of_decimals(rows: list[list[str]]) -> bool:
@@ -173,8 +171,8 @@ def _is_spaced_numbers(rows: list[list[str]]) -> bool:
     return 2 * sum(map(is_value, last)) > len(last)
 
 
-def _read_any(text: _Text, separator: str, layout: Layout) -> tuple[pl.DataFrame, np.ndarray]:
-    """Read row by row, which knows each row's line and length."""
+def _read_rows(text: _Text, separator: str, layout: Layout) -> tuple[pl.DataFrame, np.ndarray]:
+    """Read row by row. This is slow, but can name the line of a fault."""
     records = itertools.islice(text.records(separator), layout.start, None)
     schema = dict.fromkeys(map(str, range(layout.width)), pl.String)
     chunks, lines = [pl.DataFrame(schema=schema)], []

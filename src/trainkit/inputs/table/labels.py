@@ -63,12 +63,12 @@ def parse_labels(table: Table, name: str, known: frozenset[str] = frozenset()) -
 
 
 def _keys(spellings: list[str], among: list[str], match_case: bool) -> list[str]:
-    """What the spellings of one label share. Case counts in short codes, such as grades."""
+    """A key for each spelling, equal for one label. Case matters in short codes, like grades."""
     are_initials = len(among) <= 4 and set(map(str.lower, among)) in _INITIALS
 
     def key(spelling: str) -> str:
         if spelling.endswith(".0") and re.fullmatch(r"-?\d+\.0", spelling):
-            return spelling[:-2]  # a frame's way to write a code
+            return spelling[:-2]  # pandas writes the code 7 as 7.0
         folded = unicodedata.normalize("NFKC", spelling).casefold()
         is_code = len(spelling) <= 2 and folded != "no" and not are_initials
         return spelling if match_case or is_code else folded
@@ -76,7 +76,7 @@ def _keys(spellings: list[str], among: list[str], match_case: bool) -> list[str]
     return list(map(key, spellings))
 
 
-def _meaning(spelling: str) -> int | None:
+def _whole_number(spelling: str) -> int | None:
     """The whole number that a label spells, with 1 for yes and 0 for no."""
     if (truth := TRUTHS.get(spelling.lower())) is not None:
         return int(truth)
@@ -107,9 +107,9 @@ def look_up(labels: Labels, known: list[str], match_case: bool) -> np.ndarray:
 def read_known(table: Table, name: str, known: list[str], match_case: bool) -> np.ndarray:
     """Look up a column of another file, whose program may have written 007 as 7, or Y as true."""
     labels = parse_labels(table, name, frozenset(known))
-    meanings = list(map(_meaning, known))
+    meanings = list(map(_whole_number, known))
     if None not in meanings and len(set(meanings)) == len(known):
         by_meaning = dict(zip(meanings, known, strict=True))
-        respelled = [by_meaning.get(_meaning(each), each) for each in labels.spellings]
+        respelled = [by_meaning.get(_whole_number(each), each) for each in labels.spellings]
         labels = Labels(labels.codes, respelled)
     return look_up(labels, known, match_case)

@@ -28,7 +28,7 @@ class Layout:
 
 
 def find_layout(rows: Sequence[Row], header: bool | None, expected: Collection[str]) -> Layout:
-    """Lay out `rows`, none of them empty. `expected` are names that a header would hold."""
+    """Find the header among non-empty `rows`. `expected` are names that a header would hold."""
     width = usual_length(rows)
     fullest = max(_filled(row) for row in rows if len(row) == width)
     titles = next(n for n, row in enumerate(rows) if not _is_title(row, width, fullest))
@@ -49,7 +49,7 @@ def find_layout(rows: Sequence[Row], header: bool | None, expected: Collection[s
     if reason not in ("", "as set"):
         notes.append(f"Took a header: {reason} ({option('header')}).")
     names, body = list(rows[titles]), rows[titles + 1 :]
-    # A separator at the end of the header alone, or of every other row, is only untidy.
+    # A separator at the end of the header alone, or of every other row, adds no column.
     width = usual_length(body) if body else len(names)
     if _filled(names[width:]) or any(_filled(row[len(names) : width]) for row in body):
         width = len(names)

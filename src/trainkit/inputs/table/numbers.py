@@ -25,7 +25,7 @@ _WITH_A_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s*([^\d\s.,]\D*)")
 @dataclass(frozen=True, eq=False)
 class Numbers:
     values: np.ndarray  # float64, NaN where blank
-    decimal: str | None = None  # the mark that its cells show, if any does
+    decimal: str | None = None  # the decimal mark, if any cell has one
 
 
 def parse_numbers(
@@ -35,7 +35,7 @@ def parse_numbers(
     *,
     usual_decimal: str | None = None,
     booleans: bool = False,
-    blanks: Sequence[float] = (),
+    blanks: Sequence[float | str] = (),
     unit: str | None = None,
     advice: str = "Correct the cell.",
 ) -> Numbers:
@@ -97,7 +97,7 @@ def _parse_text(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The values, and the rows that are neither numbers nor blank."""
     plain = cells
-    if decimal == ",":  # a point becomes a letter, which leaves that cell to the careful pass
+    if decimal == ",":  # a point becomes a letter, so that cell fails the plain cast
         plain = cells.str.replace_many([".", ","], ["x", "."])
     quick = plain.cast(pl.Float64, strict=False)
     if quick.null_count() == cells.null_count():
@@ -106,13 +106,13 @@ def _parse_text(
     values = quick.to_numpy(writable=True)
     booleans = booleans and bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
     rows = np.flatnonzero((quick.is_null() & cells.is_not_null()).to_numpy())
-    careful = cells.gather(rows).to_frame("cell").select(_careful(decimal, booleans))
-    values[rows] = careful["value"].to_numpy()
-    return values, rows[careful["malformed"].to_numpy()]
+    formatted = cells.gather(rows).to_frame("cell").select(_parse_formatted(decimal, booleans))
+    values[rows] = formatted["value"].to_numpy()
+    return values, rows[formatted["malformed"].to_numpy()]
 
 
 @cache
-def _careful(decimal: str, booleans: bool) -> list[pl.Expr]:
+def _parse_formatted(decimal: str, booleans: bool) -> list[pl.Expr]:
     text = pl.col("cell").str.strip_chars().str.to_lowercase()
     bare = _bare(text)
     digits = bare.str.replace_all(_separator(decimal), "").str.replace(",", ".", literal=True)
@@ -159,13 +159,13 @@ def _decimal_of(table: Table, name: str, cells: pl.Series, usual: str | None) ->
         return None
     shown = _shown_decimal(spread(marked)) or _table_decimal(table) or usual
     if shown is None and table.separator != ",":
-        doubtful = cells.to_frame("cell").select(_bare(pl.col("cell").str.strip_chars()))["cell"]
-        doubtful = doubtful.str.contains(_AMBIGUOUS)
+        ambiguous = cells.to_frame("cell").select(_bare(pl.col("cell").str.strip_chars()))["cell"]
+        ambiguous = ambiguous.str.contains(_AMBIGUOUS)
         if table.separator != ";":  # only there is a point likely to stand between thousands
-            doubtful &= cells.str.contains(",", literal=True)
-        if doubtful.any():
+            ambiguous &= cells.str.contains(",", literal=True)
+        if ambiguous.any():
             raise table.error(
-                doubtful.arg_max() or 0,
+                ambiguous.arg_max() or 0,
                 name,
                 "may have a decimal mark or a thousands separator. Name the decimal mark with "
                 f"{option('decimal')}=. or {option('decimal')}=,",

@@ -1,4 +1,4 @@
-"""The one way in for a table, whatever holds it."""
+"""Reading a table from any file or data frame."""
 
 import hashlib
 import os
@@ -34,7 +34,7 @@ def read_table(
     if isinstance(source, str | os.PathLike):
         names = [*expected, config.target] if config.target else expected
         table = _read_file(os.fspath(source), config, names, as_written)
-        # Where known columns are matched by position, even an empty one holds its place.
+        # Columns may be matched by position, so keep the empty ones.
         table = tidied(table, keep_columns=table.header is None and bool(expected))
     else:
         table = frames.read_frame(source)
@@ -51,14 +51,14 @@ def read_table(
 def _read_file(
     source: str, config: DataConfig, expected: Collection[str], as_written: bool
 ) -> Table:
-    content = _content(source)
+    content = _read_bytes(source)
     suffix = Path(source).suffix.lower()
     if suffix in _UNREAD:
         raise UserError(
             f"{source}: {suffix} files are not read. Unpack it, or save it as CSV, Parquet or xlsx."
         )
     with ThreadPoolExecutor(1) as pool:
-        digest = pool.submit(hashlib.sha256, content)  # beside the parsing, as both are slow
+        digest = pool.submit(hashlib.sha256, content)  # hash while parsing: both are slow
         if suffix in _WORKBOOKS:
             table = frames.read_workbook(content, source, config, expected)
         elif suffix in _PARQUET:
@@ -68,7 +68,7 @@ def _read_file(
     return replace(table, digest=digest.result().hexdigest())
 
 
-def _content(source: str) -> bytes:
+def _read_bytes(source: str) -> bytes:
     try:
         path = Path(source).expanduser()
         if path.is_dir():

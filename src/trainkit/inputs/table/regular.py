@@ -1,4 +1,4 @@
-"""Reading at Polars' speed, for files in which every line is one whole row, or empty."""
+"""The fast path for text files: Polars reads them, and we check that no row was short."""
 
 import re
 from collections.abc import Sequence
@@ -16,14 +16,14 @@ Types = dict[int, type[pl.DataType]]
 
 
 def number_types(head: Sequence[Sequence[str]], names: list[str], config: DataConfig) -> Types:
-    """The columns that can be parsed as they are read, which spares holding them as text."""
+    """The columns that can be parsed as they are read, which saves time and memory."""
     if config.decimal == "," or config.date_format:
         return {}
     # These may be labels, whose spelling matters.
-    spelled = {fold(name) for name in (config.target, config.group, *config.categories) if name}
+    labels = {fold(name) for name in (config.target, config.group, *config.categories) if name}
     types: Types = {}
     for number, cells in enumerate(zip(*head, strict=True)):
-        if spelled & {fold(names[number]), str(number)}:
+        if labels & {fold(names[number]), str(number)}:
             continue
         if all(map(_WHOLE.fullmatch, cells)):
             if len({len(cell) for cell in cells if cell}) > 1:  # codes have one length: 007, 123

@@ -1,4 +1,4 @@
-"""Keeping a data frame as a file, so that a run on it can be resumed and reproduced."""
+"""Saving a data frame as a file, so that a run on it can be resumed and reproduced."""
 
 import hashlib
 import io
@@ -10,7 +10,7 @@ from trainkit.inputs.table.frames import read_frame
 
 
 def keep_frame(frame: Any, home: Path) -> Path:
-    """Write the frame under a name that follows from its content, so each is kept once."""
+    """Write the frame under the hash of its content, so that each is saved once."""
     content = io.BytesIO()
     read_frame(frame).cells.write_parquet(content)
     digest = hashlib.sha256(content.getbuffer()).hexdigest()

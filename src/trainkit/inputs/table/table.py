@@ -1,4 +1,4 @@
-"""Cells as they were read, with enough about their origin to name one in an error."""
+"""A table's cells, with their file and line numbers for error messages."""
 
 import unicodedata
 from collections import Counter
@@ -96,7 +96,7 @@ class Table:
 
 
 def fold(name: str) -> str:
-    """A name without the differences that people do not mean: case, spacing, accents' form."""
+    """Normalise case, spacing and Unicode form, for comparing names."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
@@ -126,7 +126,7 @@ def spread(cells: pl.Series, count: int = 500) -> pl.Series:
 
 
 def sample_of(cells: pl.Series) -> Counter[str]:
-    """A spread of a text column, trimmed and counted.
+    """Counts of a sample of a text column's cells, trimmed.
 
     Guesses run on this in Python: on a wide table, Polars' cost for each call would add up.
     """

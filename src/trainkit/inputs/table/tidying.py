@@ -1,4 +1,4 @@
-"""Removing the rows and columns of a file that are no data."""
+"""Removing the rows and columns of a file that are not data."""
 
 from dataclasses import replace
 
@@ -38,7 +38,7 @@ def _without_empty_columns(table: Table) -> Table:
     kept = list(range(len(table.names)))
     while is_padding(kept[-1]):
         kept.pop()
-    if table.header is not None:  # without one, an inner column holds its place
+    if table.header is not None:  # without one, columns go by position
         kept = [number for number in kept if not is_padding(number)]
     if len(kept) == len(table.names):
         return table
@@ -48,7 +48,7 @@ def _without_empty_columns(table: Table) -> Table:
 
 
 def _without_repeated_headers(table: Table) -> Table:
-    """Files that were joined end to end bring their headers along."""
+    """Concatenated files repeat their header."""
     if table.header is None or any(dtype != pl.String for dtype in table.cells.dtypes):
         return table
     is_header, counts = np.ones(len(table), dtype=bool), []
@@ -59,7 +59,7 @@ def _without_repeated_headers(table: Table) -> Table:
             return table
         if not is_value(name):
             counts.append(is_name.sum())
-    # Where every name is also a usual cell of its column, such rows are data.
+    # If every name also occurs in other rows of its column, these rows are data.
     return _skipping(table, is_header, "like the header") if is_header.sum() in counts else table
 
 
