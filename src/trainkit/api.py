@@ -66,7 +66,7 @@ class Sweep:
 
     @property
     def best(self) -> Run:
-        """The first trial of the winning settings, rather than their luckiest."""
+        """The first trial of the winning settings, rather than their best seed."""
         if self.comparison.command is None:
             raise UserError(f"No trial in {self.folder} has a score, so none is the best.")
         if self.comparison.apart:

@@ -91,7 +91,7 @@ def test_exif_rotation_is_applied(tmp_path, kind):
     exif[ExifTags.Base.Orientation] = 6  # to be shown turned clockwise
     path = tmp_path / f"turned.{kind}"
     Image.fromarray(np.rot90(noise(0))).save(path, exif=exif, lossless=True, quality=100)
-    assert decoding.commonest_size([path]) == (6, 10)
+    assert decoding.median_size([path]) == (6, 10)
     np.testing.assert_allclose(decoded(path)[0], noise(0), atol=2)
 
 
@@ -201,7 +201,7 @@ def test_a_damaged_file_is_read_or_named(tmp_path_factory, kind, place, damage):
     place %= len(content)
     path.write_bytes(content[:place] + damage + content[place + 2 :])
     try:
-        decoding.commonest_size([path])
+        decoding.median_size([path])
         pixels, failures = decoding.decode_all([path], (6, 10))
     except UserError as error:
         assert "limit" in str(error)

@@ -64,7 +64,7 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
         sub.set_defaults(act=act)
         return sub.add_argument
 
-    def about_a_model(name: str, about: str, act: Callable[[Any], Any]) -> Any:
+    def model_command(name: str, about: str, act: Callable[[Any], Any]) -> Any:
         add = command(name, about, act)
         add("run", type=_path, metavar="RUN", help="a run's folder, or a model.json")
         add("--trust-code", action="store_true", help="run the code that the export names")
@@ -83,7 +83,7 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     add = command("samples", "Write small sample files to try the commands on", _samples)
     add("folder", type=_path, metavar="DIR")
 
-    add = about_a_model("predict", "Predict for new rows, images or steps", _predict)
+    add = model_command("predict", "Predict for new rows, images or steps", _predict)
     add("input", type=_path, metavar="INPUT")
     add(
         "--output", type=_path, metavar="FILE", help="the CSV to write; by default, standard output"
@@ -93,11 +93,11 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
         kind = _true_or_false if name == "header" else str
         add(f"--{name.replace('_', '-')}", type=kind, help=f"as data.{name} in training")
 
-    add = about_a_model("explain", "Show what a model learned", _explain)
+    add = model_command("explain", "Show what a model learned", _explain)
     add("--unit", type=int, help="the hidden unit to work through")
     add("--row", type=int, help="the validation row to work through")
 
-    add = about_a_model("export", "Write the network for use without PyTorch", _export)
+    add = model_command("export", "Write the network for use without PyTorch", _export)
     add("--onnx", type=_path, metavar="FILE", required=True)
 
     add = command("compare", "Rank runs and sweeps, with the settings that differ", _compare)

@@ -37,13 +37,13 @@ def complete(request: list[str], commands: Sequence[str] = (), training: Sequenc
 
 
 def _takes_an_override(before: list[str]) -> bool:
-    """Elsewhere nothing is offered, and so the shell offers files."""
+    """Where we offer nothing, the shell completes file names."""
     wants_its_file = len(before) == 2 and before[1] != "run"
     return not wants_its_file and before[-1] not in ("--output", "--target", "--config-dir", "-cd")
 
 
 def _overrides(before: list[str], word: str) -> list[str]:
-    """The groups' options and the config's keys that go on from `word`, one part at a time."""
+    """The groups' options and the config's keys that start with `word`, one part at a time."""
     composer = Composer([b for a, b in itertools.pairwise(before) if a in ("--config-dir", "-cd")])
     key, equals, _ = word.partition("=")
     if equals:

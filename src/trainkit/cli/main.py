@@ -20,7 +20,7 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def console() -> NoReturn:
-    _be_the_process(lambda: main(sys.argv[1:]))
+    _run_and_exit(lambda: main(sys.argv[1:]))
 
 
 def run_script() -> NoReturn:
@@ -33,15 +33,15 @@ def run_script() -> NoReturn:
 
         return run(sys.argv[1:], command, program)
 
-    _be_the_process(lambda: _exit_status(act))
+    _run_and_exit(lambda: _exit_status(act))
 
 
-def _be_the_process(act: Callable[[], int]) -> NoReturn:
+def _run_and_exit(act: Callable[[], int]) -> NoReturn:
     own_this_process()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = act()
-    gc.freeze()  # or the interpreter would sweep all of torch on its way out
+    gc.freeze()  # skips a slow garbage collection of torch at exit
     sys.exit(status)
 
 

@@ -48,18 +48,18 @@ def _finish(call: _Call, spec: Mapping[str, Any], offered: Mapping[str, Any]) ->
 
 @contextmanager
 def blamed(opening: str) -> Iterator[None]:
-    """Turn whatever a part raises into a message, with the last line of the user's that ran."""
+    """Turn any error into a UserError that names the last line of user code that ran."""
     try:
         yield
     except UserError:
         raise
     except Exception as error:
-        theirs = [
+        user_lines = [
             f" ({frame.filename}, line {frame.lineno})"
             for frame in traceback.extract_tb(error.__traceback__)[1:]
             if not _is_library(frame.filename)
         ]
-        cause = f"{type(error).__name__}: {error}{theirs[-1]}" if theirs else str(error)
+        cause = f"{type(error).__name__}: {error}{user_lines[-1]}" if user_lines else str(error)
         raise UserError(f"{opening}: {cause.rstrip('.')}.") from error
 
 

@@ -50,7 +50,7 @@ def stoppable() -> Iterator[None]:
 
 
 def raise_if_stopped() -> None:
-    """Raise again a `Stopped` that a finaliser swallowed, or a library made its own error."""
+    """Re-raise a `Stopped` that a finaliser swallowed or a library wrapped in its own error."""
     if _received:
         raise Stopped(_received[0])
 
@@ -59,7 +59,7 @@ _owned = _hid_extras = False
 
 
 def own_this_process() -> None:
-    """For commands and workers: allow changes to the whole process, as a notebook would not."""
+    """For commands and workers: tune the whole process, which the Python API must not do."""
     global _owned
     _owned = True
     gc.set_threshold(50_000)

@@ -1,4 +1,4 @@
-"""The one way out to the terminal: text is made harmless, wrapped and aligned here."""
+"""All terminal output: escaped, wrapped and aligned."""
 
 import shutil
 import sys

@@ -108,7 +108,7 @@ def for_hydra(key: str, value: Any) -> str:
 
 @cache
 def verbatim_keys() -> dict[str, str]:
-    """The keys whose values are the user's own words, each as "text", "path" or "list"."""
+    """The keys whose values are taken as typed, each as "text", "path" or "list"."""
     kinds = {"out": "path"}
     for name, field in DataConfig.model_fields.items():
         annotations = [meta for arg in get_args(field.annotation) for meta in get_args(arg)]

@@ -33,9 +33,9 @@ class Origin(BaseModel):
 
     @contextmanager
     def entered(self) -> Iterator[None]:
-        """Make relative paths and the user's own modules mean what they meant to the command."""
+        """Resolve relative paths and the user's modules as the original command did."""
         then = Path(self.working_folder)
-        here = Path.cwd() if self.is_gone else then  # a project that moved took its folders along
+        here = Path.cwd() if self.is_gone else then  # the project may have been moved
         folders = [
             here / folder.relative_to(then) if folder.is_relative_to(then) else folder
             for folder in (*map(Path, self.config_folders), then)

@@ -51,7 +51,7 @@ def escape(text: str) -> str:
 
 
 def settle(composed: dict[str, Any]) -> tuple[Config, dict[str, Any]]:
-    """The typed config, and the form to record, which settles to the same config again.
+    """The typed config, and the form to record, which gives the same config when read back.
 
     What comes from the environment may be a secret, so the record keeps it unresolved.
     """
@@ -100,7 +100,7 @@ def _resolve(composed: dict[str, Any]) -> dict[str, Any]:
 
 
 def _check_names(value: Any, key: str) -> None:
-    """JSON has only text for names, so a record could not give any other back."""
+    """JSON keys are strings, so a record could not store any other kind."""
     if isinstance(value, list):
         for item in value:
             _check_names(item, key)
@@ -125,7 +125,7 @@ def _problems(errors: list[Any], values: dict[str, Any]) -> Iterator[str]:
     by_key: dict[str, list[Any]] = {}
     for error in errors:
         by_key.setdefault(_key_of(error, values), []).append(error)
-    # A misspelt key also leaves the right one missing, so it is told first.
+    # A misspelt key also leaves the right one missing, so it is reported first.
     for key, (first, *others) in sorted(by_key.items(), key=lambda item: _is_missing(item[1][0])):
         if first["type"] == "extra_forbidden":
             yield _unknown(next(iter(flatten({key: first["input"]}))), values)

@@ -27,7 +27,7 @@ def to_onnx(predictor: Predictor) -> tuple[bytes, float]:
     network, shape = predictor.encoder.standalone(own, predictor.input_shape)
     x = np.random.default_rng(0).standard_normal((7, *shape), np.float32)
     if any(isinstance(layer, LOOKUPS) for layer in network.modules()):
-        x = (x > 0).astype(np.float32)  # places that any lookup table has
+        x = (x > 0).astype(np.float32)  # indices that any embedding has
     program = _traced(for_tracing(network), torch.tensor(x[:2]))
     preprocessing = stored_preprocessing(predictor.encoder, predictor.target)
     program.model.metadata_props[METADATA_KEY] = orjson.dumps(preprocessing).decode()
@@ -63,7 +63,7 @@ def instructions(predictor: Predictor) -> list[str]:
 
 
 def _traced(network: nn.Module, example: torch.Tensor) -> "torch.onnx.ONNXProgram":
-    # The exporter talks of its own internals, and of packages that we do not need.
+    # The exporter warns about its internals, and about packages that we do not need.
     logger = logging.getLogger("torch.onnx")
     level = logger.level
     logger.setLevel(logging.ERROR)

@@ -19,7 +19,7 @@ class Predictions:
 
     @property
     def frame(self) -> pl.DataFrame:
-        renamed = self._out_of_the_way(self.kept.columns)
+        renamed = self._renamed_inputs(self.kept.columns)
         kept = [column.alias(renamed.get(column.name, column.name)) for column in self.kept]
         return pl.DataFrame([*kept, *self.answers])
 
@@ -35,10 +35,10 @@ class Predictions:
         if not self.follows_input:
             return pandas.DataFrame({column.name: column.to_numpy() for column in self.frame})
         added = pandas.DataFrame({c.name: c.to_numpy() for c in answers}, index=data.index)
-        kept = data.rename(columns=self._out_of_the_way(list(data.columns)))
+        kept = data.rename(columns=self._renamed_inputs(list(data.columns)))
         return pandas.concat([kept, added], axis=1)
 
-    def _out_of_the_way(self, names: list[Any]) -> dict[str, str]:
+    def _renamed_inputs(self, names: list[Any]) -> dict[str, str]:
         """New names for the input's columns that share one with an answer."""
         renamed, taken = {}, {*names, *self.answers.columns}
         for name in set(names).intersection(self.answers.columns):

@@ -50,7 +50,7 @@ class Predictor:
         return predictions.frame_like(data, self.target)
 
     def predictions(self, data: Any, rolling: bool = False, **reading: Any) -> Predictions:
-        """What `predict` finds, with its remarks, and with labels as text."""
+        """As `predict`, but with the notes and warnings, and with labels as text."""
         if rolling and not self.encoder.can_roll:
             raise UserError("Rolling forecasts need a model of a series. Leave --rolling out.")
         inputs = self.encoder.new_inputs(data, _reading_config(reading), self.input_shape, rolling)

@@ -1,4 +1,4 @@
-"""Handing a plan's stacks to a launcher, and telling how each went."""
+"""Handing a plan's stacks to a launcher, and reporting how each ended."""
 
 import gc
 import time
@@ -28,23 +28,23 @@ def dispatch(plan: Plan, stacks: Sequence[StackPlan], folder: Path, launcher: He
         for stack in stacks
     ]
     jobs = [job for job in jobs if job.unsettled()]
-    started = last_told = time.time()
+    started = last_shown = time.time()
     for done, (job, error) in enumerate(launcher.launch(jobs) if jobs else (), 1):
         if error:
             cause = str(error).strip().splitlines()[-1:] or [type(error).__name__]
             paragraph(f"{job.name} lost its worker: {cause[0]} `trainkit resume` tries it again.")
         if type(launcher) is not Here:
-            _tell_faults(job)
-        if plan.is_sweep and (len(jobs) <= 20 or done == len(jobs) or time.time() > last_told + 5):
-            last_told = time.time()
+            _show_errors(job)
+        if plan.is_sweep and (len(jobs) <= 20 or done == len(jobs) or time.time() > last_shown + 5):
+            last_shown = time.time()
             count = f"{len(job.trials)} trial{'s' * (len(job.trials) > 1)}"
-            say(f"  {job.name} ({count}) done: {done} of {len(jobs)}, {last_told - started:.1f} s")
+            say(f"  {job.name} ({count}) done: {done} of {len(jobs)}, {last_shown - started:.1f} s")
         if done < len(jobs):
             gc.collect(1)  # a Trainer and its module refer to each other, and hold the stack
 
 
-def _tell_faults(job: Job) -> None:
-    """Workers elsewhere cannot print here."""
+def _show_errors(job: Job) -> None:
+    """Remote workers cannot print to this terminal."""
     for trial in job.trials:
         folder = job.folder / trial.name
         if (folder / RUN_FILE).exists() and (record := read_run(folder)).error:

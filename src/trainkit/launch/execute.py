@@ -1,4 +1,4 @@
-"""Carrying out a plan: check everything, claim a folder, train the stacks, tell the result."""
+"""Carrying out a plan: check everything, claim a folder, train the stacks, show the result."""
 
 import shlex
 from collections.abc import Iterable, Sequence
@@ -91,7 +91,7 @@ def carry_out(plan: Plan, folder: Path) -> Outcome:
 
 
 def check_data(plan: Plan, trials: Iterable[Trial]) -> None:
-    """Read each source, so that its faults are told first, and note or confirm its digest."""
+    """Read each source, to report its errors early and to record or confirm its digest."""
     by_source = {source_key(trial): trial for trial in trials}
     for source, trial in by_source.items():
         dataset = loading.load(trial.config.data)
@@ -99,7 +99,7 @@ def check_data(plan: Plan, trials: Iterable[Trial]) -> None:
 
 
 def source_key(trial: Trial) -> str:
-    """What says where a trial's rows come from: its paths, or its own Dataset's arguments."""
+    """Identifies where a trial's rows come from: its paths, or its own Dataset's arguments."""
     data = trial.recorded["data"]
     keys = ("source", *_PATHS, "_target_", *(trial.config.data.model_extra or ()))
     return " ".join(f"{key}={data[key]}" for key in keys if data.get(key) is not None)
@@ -115,8 +115,8 @@ def _folder_name(plan: Plan, first: Trial) -> str:
     path = first.recorded["data"]["path"]
     subject = first.config.experiment or (Path(path).stem if path else first.config.task) or "run"
     typed = dict(text.partition("=")[::2] for text in plan.blocks[0].overrides if "=" in text)
-    told = ("task", "experiment", "data.path", "data.target", *plan.blocks[0].settings)
-    settings = {key: value for key, value in typed.items() if key not in told}
+    in_subject = ("task", "experiment", "data.path", "data.target", *plan.blocks[0].settings)
+    settings = {key: value for key, value in typed.items() if key not in in_subject}
     parts = [folders.label({"": subject})[1:], "sweep" * plan.is_sweep, folders.label(settings)]
     return "_".join(filter(None, parts))[:100]
 

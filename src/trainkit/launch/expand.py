@@ -21,7 +21,7 @@ from trainkit.launch.preset import compose_best
 from trainkit.runs.summaries import REPEATS
 from trainkit.targets.metric import VALIDATION_LOSS
 
-_OF_THE_COMMAND = ("out", "overwrite", "sweep", "hydra")
+_SWEEP_WIDE = ("out", "overwrite", "sweep", "hydra")
 _NAMED_IN_THE_CONFIG = ("task", "preset", "experiment")
 _MAX_COMPOSITIONS = 1000
 
@@ -33,7 +33,7 @@ def make_plan(
 ) -> Plan:
     overrides = last_of_each(overrides)
     for override in overrides:
-        if override.swept and _is_of_the_command(override.key):
+        if override.swept and _is_sweep_wide(override.key):
             raise UserError(f"{override.key} is one setting for the whole sweep, and cannot vary.")
     composed = composer.compose([_first(o) for o in overrides if _is_composed(composer, o)])
     hydra = composed["hydra"]
@@ -65,7 +65,7 @@ def make_plan(
             for number, block in enumerate(blocks)
             for values in _product(_listed(block))
         ]
-        for point in corners(plan):  # the quick way to a wrong value, before anything is imported
+        for point in corners(plan):  # reports a wrong value before torch is imported
             plan.trial_at(point)
     return plan
 
@@ -97,8 +97,8 @@ def _product(axes: dict[str, Any]) -> Iterator[dict[str, Any]]:
     return (dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values()))
 
 
-def _is_of_the_command(key: str) -> bool:
-    return key.replace("/", ".").partition(".")[0] in _OF_THE_COMMAND
+def _is_sweep_wide(key: str) -> bool:
+    return key.replace("/", ".").partition(".")[0] in _SWEEP_WIDE
 
 
 def _is_composed(composer: Composer, override: Override) -> bool:
@@ -121,7 +121,7 @@ def _grids(
         written = shared | (grid if isinstance(grid, dict) else {})
         texts = [f"{k}={v}" if isinstance(v, str) else for_hydra(k, v) for k, v in written.items()]
         own = [parse(text, True, composer.loader) for text in texts]
-        # What tells one grid from another is a setting of its trials, even with one value.
+        # A grid's keys count as swept even with one value, so that they label its trials.
         marked = [replace(override, swept=True) for override in own]
         yield last_of_each([*marked, *overrides])
 
@@ -161,7 +161,7 @@ def _blocks(
             + [
                 f"~{o.key}" if o.deletes else spell(o.key, o.values[0])
                 for o in chosen
-                if not _is_of_the_command(o.key)
+                if not _is_sweep_wide(o.key)
             ],
             settings=settings,
             axes=axes | _fold_axis(composed, axes),

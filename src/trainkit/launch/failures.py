@@ -1,4 +1,4 @@
-"""What becomes of a stack's records when it is interrupted, or raises an error."""
+"""Updating a stack's records when it is interrupted or raises an error."""
 
 import errno
 import traceback
@@ -18,7 +18,7 @@ _CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EPI
 
 @contextmanager
 def recorded(job: Job, writer: RecordWriter) -> Iterator[None]:
-    """An interruption goes on to end the command. A trial's own error ends only that trial."""
+    """An interruption ends the command. A trial's own error ends only that trial."""
     try:
         yield
     except (Stopped, KeyboardInterrupt, DamagedCheckpoint):
@@ -36,7 +36,7 @@ def recorded(job: Job, writer: RecordWriter) -> Iterator[None]:
 def to_retry(
     job: Job, datasets: Sequence[Dataset], writer: RecordWriter
 ) -> Iterator[tuple[Job, Dataset]]:
-    """An error in a stack does not say which trial caused it, so each open one goes on alone."""
+    """An error in a stack does not say which trial caused it, so each is retried alone."""
     for trial, dataset in zip(job.trials, datasets, strict=True):
         if len(job.trials) > 1 and trial.name in writer.records:
             yield job.alone(trial), dataset
@@ -53,7 +53,7 @@ def _mark_failed(job: Job, writer: RecordWriter, error: Exception) -> None:
 
 def _mark_interrupted(job: Job, writer: RecordWriter) -> None:
     with suppress(OSError):  # on a full disk the records stay "running", and can still be resumed
-        # Asked of the disk, because under DDP another process closes the record.
+        # Read from disk, because under DDP another process closes the record.
         names = [trial.name for trial in job.unsettled() if trial.name in writer.records]
         for name in names:
             writer.records[name].status = "interrupted"

@@ -37,7 +37,7 @@ class Job:
         return self.folder / CHECKPOINT_FILE
 
     def unsettled(self) -> list[Trial]:
-        """The trials that have no record yet, or one that training would add to."""
+        """The trials that have no record yet, or an unfinished one."""
         return [trial for trial in self.trials if not _is_settled(self.folder / trial.name)]
 
     def alone(self, trial: Trial) -> "Job":

@@ -34,7 +34,7 @@ def reproduce(folder: Path) -> bool:
             dispatch(plan, plan.stacks, Path(scratch).resolve(), Here())
         for name, original in originals.items():
             then, now = read_run(original), read_run(Path(scratch, name))
-            changed = list(_circumstances(then, now))
+            changed = list(_setup_differences(then, now))
             differences |= dict.fromkeys(changed)
             exact = exact and not _first_mismatch(then, now, tolerant=False)
             if mismatch := _first_mismatch(then, now, tolerant=bool(changed)):
@@ -43,7 +43,7 @@ def reproduce(folder: Path) -> bool:
                 differences |= {
                     f"perhaps ${v}, whose value is not on record": None for v in unknown
                 }
-    _tell(mismatches, exact, list(differences))
+    _show_outcome(mismatches, exact, list(differences))
     return not mismatches
 
 
@@ -67,7 +67,7 @@ def _what_to_rerun(folder: Path) -> tuple[Plan, dict[str, Path]]:
     return plan, originals
 
 
-def _circumstances(then: RunRecord, now: RunRecord) -> Iterator[str]:
+def _setup_differences(then: RunRecord, now: RunRecord) -> Iterator[str]:
     before, after = _described(then.environment), _described(now.environment)
     for name in before | after:
         if before.get(name) != after.get(name):
@@ -109,7 +109,7 @@ def _agree(before: float | None, after: float | None, tolerant: bool) -> bool:
     return math.isclose(before, after, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE)
 
 
-def _tell(mismatches: list[str], exact: bool, differences: list[str]) -> None:
+def _show_outcome(mismatches: list[str], exact: bool, differences: list[str]) -> None:
     tolerance = f"{RELATIVE_TOLERANCE:.1%} (or {ABSOLUTE_TOLERANCE:g})"
     if mismatches:
         heading(f"The figures do not match{f' within {tolerance}' * bool(differences)}")

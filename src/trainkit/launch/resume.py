@@ -26,7 +26,7 @@ def resume(folder: Path, here: bool = False) -> Outcome:
     with folders.claimed(folder):
         _confirm_records(plan, folder)
         confirm_data(plan)
-        _tell_of_changed_code(plan, folder)
+        _warn_of_changed_code(plan, folder)
         for pattern in (".*.partial*", "*/.*.partial", "*/.hydra/.*.partial"):
             folders.remove(list(folder.glob(pattern)), within=folder)
         return carry_out(plan, folder)
@@ -76,7 +76,7 @@ def confirm_data(plan: Plan) -> None:
         ) from error
 
 
-def _tell_of_changed_code(plan: Plan, folder: Path) -> None:
+def _warn_of_changed_code(plan: Plan, folder: Path) -> None:
     """Not refused, since correcting the code is the way to finish a trial that failed."""
     if not ((first := folder / plan.name(0)) / RUN_FILE).exists():
         return

@@ -146,7 +146,7 @@ def _note_rungs(record: RunRecord, monitor: Monitor, at_rungs: dict[int, list[fl
 
 
 def _store(study: optuna.Study, path: Path) -> None:
-    """The records are the truth, and the study is rebuilt from them, so it is simply replaced."""
+    """The study is rebuilt from the records, so the file is simply replaced."""
     with replacing(path) as scratch:
         backend = JournalFileBackend(str(scratch), JournalFileOpenLock(str(scratch)))
         stored = optuna.create_study(

@@ -18,8 +18,8 @@ from trainkit.targets.metric import Monitor
 from trainkit.training.probe import Probe, check_metrics, probe
 from trainkit.training.trainer import borrowed_torch, device_name
 
-# In values of four bytes: past the first, a step no longer gains from more trials, and its
-# tensors fall out of the processor's caches. The second bounds memory.
+# Counts of float32 values. Past _STEP_VALUES a step outgrows the CPU's caches, and more trials
+# gain nothing. _STACK_VALUES bounds memory.
 _STEP_VALUES = 2**24
 _STACK_VALUES = 2**28
 _VALUES_WORTH_THREADS = 2**20

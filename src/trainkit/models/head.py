@@ -8,10 +8,10 @@ from trainkit.models.mlp import MLP
 
 
 class TunedBlocks(nn.Module):
-    """Pretrained blocks, whose weights are `pretrained + pace * change`. Only `change` is ours.
+    """Pretrained blocks, whose weights are `pretrained + pace * change`. Only `change` trains.
 
     One learning rate then serves the blocks and the head, and weight decay pulls the blocks back
-    to what they knew, not to zero.
+    to the pretrained weights, not to zero.
     """
 
     def __init__(self, blocks: nn.Module, pace: float) -> None:
@@ -60,8 +60,8 @@ class Head(nn.Module):
         self.norm = nn.LayerNorm(input_shape[0], elementwise_affine=False)
         self.dropout = nn.Dropout(dropout)
         self.layers = MLP(input_shape, out_features, hidden, activation="gelu", dropout=dropout)
-        # With few images, random weights would outlast training in the directions that none of
-        # them takes, and their gradients would disturb the blocks.
+        # With few images, much of a random start would survive training, and its gradients would
+        # disturb the blocks.
         for parameter in self.layers[-1].parameters():
             nn.init.zeros_(parameter)
 

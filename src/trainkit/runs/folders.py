@@ -1,4 +1,4 @@
-"""Where records go: one folder for each command, and nothing of the user's replaced."""
+"""Where records go: one folder for each command, without replacing a user's files."""
 
 import itertools
 import re
@@ -76,7 +76,7 @@ def claimed(folder: Path) -> Iterator[None]:
 def files_in_the_way(
     folder: Path, is_sweep: bool, overwrite: bool, inputs: Iterable[str]
 ) -> list[Path]:
-    """The earlier record's files, once it is clear that they alone would be replaced, and may."""
+    """The earlier record's files. Raises unless they may go and no other file would be lost."""
     if any(path.exists() and not path.is_dir() for path in (folder, *folder.parents)):
         raise UserError(f"out={folder} cannot be a folder: a file is in the way.")
     ours = _written_by_trainkit(folder)
@@ -107,7 +107,7 @@ def is_report(file: Path) -> bool:
 
 
 def _written_by_trainkit(folder: Path) -> list[Path]:
-    # A report that stayed would tell of the record that was replaced.
+    # An old report would describe the replaced record.
     report = [folder / REPORT_FILE] * is_report(folder / REPORT_FILE)
     if _has_format(folder / RUN_FILE):
         return report + _matching(folder, _OF_A_RUN)

@@ -19,7 +19,7 @@ def describe_environment(config: dict[str, Any], device: str, threads: int) -> E
     commit, dirty = _git_state(Path.cwd())
     return Environment(
         versions=_versions(),
-        code_digest=_code_digest(own_modules(config)),
+        code_digest=_code_digest(_own_modules(config)),
         git_commit=commit,
         git_dirty=dirty,
         machine=f"{platform.system()} {platform.machine()}",
@@ -28,7 +28,7 @@ def describe_environment(config: dict[str, Any], device: str, threads: int) -> E
     )
 
 
-def own_modules(config: dict[str, Any]) -> tuple[str, ...]:
+def _own_modules(config: dict[str, Any]) -> tuple[str, ...]:
     """The modules that the config names, other than trainkit's and torch's."""
     targets = (target.rpartition(".")[0] for target in named_targets(config))
     return tuple(sorted({t for t in targets if t.split(".")[0] not in ("", "trainkit", "torch")}))

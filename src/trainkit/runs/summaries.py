@@ -22,19 +22,14 @@ from trainkit.runs.record import (
     Verdict,
     read_run_head,
 )
-from trainkit.targets.metric import (
-    LOSS,
-    OBJECTIVE,
-    VALIDATION_LOSS,
-    Monitor,
-)
+from trainkit.targets.metric import LOSS, OBJECTIVE, VALIDATION_LOSS, Monitor
 
 if TYPE_CHECKING:
     from trainkit.targets.target import Target
 
 REPEATS = ("seed", "data.seed", "data.fold")  # trials that differ only in these are one setting
 
-_DEEPEST = 4
+_MAX_DEPTH = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,7 +132,7 @@ def find_runs(folders: Iterable[Path | str]) -> list[Path]:
     for folder in map(Path, folders):
         if not folder.is_dir():
             raise UserError(f"{folder} is not a folder. Name the folder of a run or a sweep.")
-        runs = list(_runs_under(folder, _DEEPEST))
+        runs = list(_runs_under(folder, _MAX_DEPTH))
         if not runs:
             raise UserError(f"{folder} holds no {RUN_FILE}. Name a folder that trainkit wrote.")
         for run in runs:

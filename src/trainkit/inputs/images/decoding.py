@@ -24,8 +24,8 @@ _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError)
 Size = tuple[int, int]  # height, width
 
 
-def commonest_size(paths: Sequence[Path]) -> Size | None:
-    """The size that most images have, or else their median. None if no header can be read."""
+def median_size(paths: Sequence[Path]) -> Size | None:
+    """The median height and width. None if no header can be read."""
     sizes: list[Size] = []
     with _quietly():
         for path in paths:
@@ -41,7 +41,7 @@ def commonest_size(paths: Sequence[Path]) -> Size | None:
                 continue  # decoding names it
     if not sizes:
         return None
-    # Unlike a count, the median is not won by two thumbnails among photographs of all sizes.
+    # The mode could be the size of two thumbnails among photographs that all differ.
     heights, widths = zip(*sizes, strict=True)
     return statistics.median_high(heights), statistics.median_high(widths)
 

@@ -67,7 +67,7 @@ def class_of(name: str) -> str:
 
 
 def valid_text(name: str) -> str:
-    """A file's name may hold bytes that are no text, and JSON and CSV may not."""
+    """Escape a file name's undecodable bytes, which JSON and CSV cannot hold."""
     return name.encode(errors="backslashreplace").decode()
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from trainkit.common.errors import UserError
 from trainkit.common.text import listed
-from trainkit.inputs.images.decoding import Size, commonest_size, decode_all
+from trainkit.inputs.images.decoding import Size, decode_all, median_size
 from trainkit.inputs.images.files import Listing, class_of, list_classes, valid_text
 
 LARGEST_KEPT_SIDE = 64
@@ -56,7 +56,7 @@ def _decoded(listing: Listing, size: Size | None, stamps: tuple) -> Images:
     paths = [listing.folder / name for name in listing.images]
     reason = "as asked"
     if size is None:
-        size, reason = commonest_size(paths), "their usual size"
+        size, reason = median_size(paths), "their usual size"
         if size is None or max(size) > LARGEST_KEPT_SIDE:
             size, reason = (USUAL_SIDE, USUAL_SIDE), "scaled down for a small network"
     pixels, failures = decode_all(paths, size)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from trainkit.inputs.images.decoding import commonest_size
+from trainkit.inputs.images.decoding import median_size
 from trainkit.inputs.images.files import list_classes
 from trainkit.inputs.images.loading import shipped_digits
 from trainkit.inputs.kinds import Recipe
@@ -27,7 +27,7 @@ def _count_and_side(path: str | None) -> tuple[int, int]:
         pixels = shipped_digits().pixels
         return len(pixels), max(pixels.shape[2:])
     folder, names, _ = list_classes(Path(path))
-    size = commonest_size([folder / name for name in names[:: 1 + len(names) // _HEADERS_READ]])
+    size = median_size([folder / name for name in names[:: 1 + len(names) // _HEADERS_READ]])
     return len(names), max(size or [0])
 
 

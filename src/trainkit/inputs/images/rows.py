@@ -17,9 +17,7 @@ def fit_encoder(
     """The encoder, and notes on how it reads the images."""
     encoder: ImageEncoder
     if config.backbone:
-        from trainkit.inputs.images.transfer.encoder import (
-            TransferEncoder,  # which builds on this package
-        )
+        from trainkit.inputs.images.transfer.encoder import TransferEncoder
 
         encoder = TransferEncoder.of(config)
         note = encoder.description

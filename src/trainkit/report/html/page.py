@@ -1,4 +1,4 @@
-"""Filling a template, and writing it where nothing of value is replaced."""
+"""Filling a template, and writing the page without replacing a user's file."""
 
 import base64
 import hashlib
@@ -60,7 +60,7 @@ def write_report(folder: Path, output: Path | None = None) -> Path:
 
 
 def _refuse_to_replace(output: Path) -> None:
-    """Only an earlier report may go, which rules out records and data wherever they are."""
+    """Only an earlier report may be replaced."""
     if output.name in _RESERVED:
         raise UserError(f"{output} has the name of a record's file. Choose another with --output.")
     if not output.exists():
@@ -98,7 +98,7 @@ def _asset(name: str) -> str:
 
 
 def _plotly() -> str:
-    """The browser's half of plotly, found without importing Python's half."""
+    """plotly.js, found without importing the slow Python package."""
     spec = util.find_spec("plotly")
     if spec is None or spec.origin is None:
         raise UserError("The report needs plotly. In a clone of trainkit, run: pip install .")
@@ -106,5 +106,5 @@ def _plotly() -> str:
 
 
 def _hash(script: str) -> str:
-    """What the page's content security policy knows a script by."""
+    """A script's hash, for the page's content security policy."""
     return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 from trainkit.common.errors import UserError, import_extra
 from trainkit.inputs.images.transfer.files import BackboneFiles
 
-_MOST_WORKERS = 8
+_MAX_WORKERS = 8
 
 
 class Backbone(NamedTuple):
@@ -54,7 +54,7 @@ class _LinearByOneDNN(TorchFunctionMode):
 
 
 def run_frozen(frozen: nn.Module, images: np.ndarray) -> np.ndarray:
-    """One image to a thread, so that no bit depends on its neighbours or on the cores."""
+    """One image to a thread, so that results depend on neither the batch nor the core count."""
     has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
     mode = _LinearByOneDNN if has_avx512 and torch.backends.mkldnn.is_available() else nullcontext
 
@@ -73,7 +73,7 @@ def run_frozen(frozen: nn.Module, images: np.ndarray) -> np.ndarray:
 
 def _workers() -> int:
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    return min(_MOST_WORKERS, (asked.isdigit() and int(asked)) or os.cpu_count() or 1)
+    return min(_MAX_WORKERS, (asked.isdigit() and int(asked)) or os.cpu_count() or 1)
 
 
 @lru_cache(maxsize=2)
@@ -142,7 +142,7 @@ def _cut(
 
 @contextmanager
 def _quietly(logging: Any) -> Iterator[None]:
-    """Loading reports the classifier's weights, which are rightly left behind, and draws a bar."""
+    """Loading reports the classifier's weights, which are not needed, and draws a bar."""
     level, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
