@@ -264,8 +264,7 @@ def test_new_rows_are_flagged_and_keep_their_cells(load, save):
     table = encoder.read(save("007,5000,Rome,\n"))
     encoded = encoder.encode(table)
     assert table.cells.row(0) == ("007", "5000", "Rome", None)
-    flags = (encoded.far_out, encoded.unseen, encoded.imputed)
-    assert [list(each) for each in flags] == [["area"], ["city"], ["garden"]]
+    assert [list(encoded.unfamiliar), list(encoded.imputed)] == [["area", "city"], ["garden"]]
     with pytest.raises(UserError, match='no column "area"'):
         encoder.encode(encoder.read({"city": "Köln", "garden": True}))
 

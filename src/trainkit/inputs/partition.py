@@ -93,7 +93,7 @@ def _at_random(
     test_size: int,
     config: DataConfig,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    # A group's first row stands for it, so the split does not depend on how groups are named.
+    # A group's first row, its leader, stands for it, so the groups' names do not affect the split.
     leader = np.arange(count)
     if groups is not None:
         _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
@@ -123,7 +123,7 @@ def _by_class(leaders: np.ndarray, classes: np.ndarray | None) -> list[np.ndarra
 
 
 def _draw(strata: list[np.ndarray], sizes: np.ndarray, wanted: int) -> np.ndarray:
-    """Mark groups that hold about `wanted` rows, from each stratum in proportion."""
+    """Choose groups that hold about `wanted` rows, from each stratum in proportion."""
     drawn = np.zeros(len(sizes), dtype=bool)
     if not wanted:
         return drawn

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from trainkit.targets.target import Target
 
 _SOFT_LIMIT, _HARD_LIMIT = 3, 8  # in standard deviations, for the networks and the linear models
-# Adam moves every stored number about equally fast, so a factor on one acts as its own rate.
+# Adam's steps are about the same size for every parameter, so multiplying a parameter by a
+# constant gives it a learning rate of its own. A network's pace is such a constant.
 _SLOW, _QUICK = 0.3, 2.0
 _PRIME = 1_000_003
 

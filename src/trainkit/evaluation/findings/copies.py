@@ -11,9 +11,7 @@ from trainkit.inputs.dataset import Dataset
 from trainkit.inputs.split import Split
 from trainkit.runs.record import Finding, RunRecord
 from trainkit.runs.settings import setting
-from trainkit.targets.metric import (
-    SPLIT_WORDS,
-)
+from trainkit.targets.metric import SPLIT_WORDS
 
 _FEWEST_COPIES, _LEAST_SHARE = 3, 0.02
 _MOST_VALUES = 2**21

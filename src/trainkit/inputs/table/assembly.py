@@ -12,11 +12,13 @@ from trainkit.inputs.dataset import Dataset
 from trainkit.inputs.partition import partition_rows
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.split import ArraySplit
+from trainkit.inputs.table.columns import Fitted
 from trainkit.inputs.table.encoder import TableEncoder, check_values
-from trainkit.inputs.table.fitting import fit_inputs
+from trainkit.inputs.table.kinds.category import default_limit
 from trainkit.inputs.table.notes import column_notes, count_note, target_notes
 from trainkit.inputs.table.parsed import ParsedTable
 from trainkit.inputs.table.table import Table
+from trainkit.inputs.table.threads import each
 from trainkit.targets.target import Target
 
 
@@ -32,7 +34,8 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
         class_name=column.target.name if parsed.has_header else "class",
     )
     target = column.target.fitted(column.values[split.train], config.scaling == "standard")
-    encoder, values, category_counts = _fit_encoder(parsed, split.train, config)
+    encoder, fitted = _fit_encoder(parsed, split.train, config)
+    values = [one.values for one in fitted]
     check_values(len(parsed.index), len(encoder.feature_names))
 
     def rows_of(rows: np.ndarray) -> ArraySplit:
@@ -48,7 +51,7 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
     notes = [
         *parsed.notes,
         *target_notes(parsed, split.train),
-        *column_notes(parsed, encoder, category_counts, config),
+        *column_notes(parsed, fitted),
     ]
     digest = parsed.digest
     for side, table in apart.items():
@@ -66,15 +69,11 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
 
 def _fit_encoder(
     parsed: ParsedTable, train: np.ndarray, config: DataConfig
-) -> tuple[TableEncoder, list[np.ndarray], dict[str, int]]:
-    """The encoder, each of its inputs' values in all rows, and each column's category count."""
-    fitted, category_counts = fit_inputs(parsed.features, train, config)
-    inputs, values = [], []
-    for used, column in zip(fitted, parsed.features, strict=True):
-        if used is not None:
-            inputs.append(used)
-            values.append(used.places(column.labels) if used.kind == "category" else column.numbers)
-    if not inputs:
+) -> tuple[TableEncoder, list[Fitted]]:
+    limit = config.max_categories or default_limit(parsed.features, train)
+    limited = config.model_copy(update={"max_categories": limit})
+    fits = each(lambda column: column.fit(train, limited), parsed.features, len(train))
+    if not (fitted := list(filter(None, fits))):
         reasons = [f"{column.name} ({column.reason})" for column in parsed.left_out]
         reasons += [f"{column.name} (constant)" for column in parsed.features]
         raise UserError(
@@ -86,15 +85,15 @@ def _fit_encoder(
             )
         )
     encoder = TableEncoder(
-        feature_names=[name for used in inputs for name in used.feature_names],
-        inputs=inputs,
+        feature_names=[name for one in fitted for name in one.input.feature_names],
+        inputs=[one.input for one in fitted],
         columns=parsed.names,
         target_column=parsed.target.target.name,
         has_header=parsed.has_header,
         missing=config.missing,
         blanks=config.blanks,
     )
-    return encoder, values, category_counts
+    return encoder, fitted
 
 
 def _rows_apart(
@@ -112,7 +111,10 @@ def _rows_apart(
     notes = list(table.notes)
     if not keep.all():
         notes.append(f"Left out {counted(int((~keep).sum()), 'row')} with no target.")
-    for heading, masks in (("Blanks filled", encoded.imputed), ("Unseen", encoded.unseen)):
+    for heading, masks in (
+        ("Blanks filled", encoded.imputed),
+        ("Unlike any in training", encoded.unfamiliar),
+    ):
         notes += count_note(heading, {name: mask.sum() for name, mask in masks.items()})
     y, dependence = target.encode(values[keep]), Dependence(in_time_order=bool(config.time))
     return ArraySplit(encoded.x, y, np.flatnonzero(keep), dependence), notes

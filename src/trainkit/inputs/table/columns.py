@@ -1,74 +1,128 @@
-"""Guessing what each column is, and parsing it as that."""
+"""What every kind of column offers. The kinds themselves are in kinds/, one to a file.
 
-import re
+A kind guesses from a `RawColumn` whether the cells are its own, and parses them into a `Column`.
+Fitting that on the training rows gives an `Input`, which is stored with the model.
+"""
+
+from abc import ABC, abstractmethod
+from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from trainkit.common.text import shortened
+from trainkit.common.fields import Stored
+from trainkit.inputs.encoder import Scaling
 from trainkit.inputs.settings import DataConfig
-from trainkit.inputs.table.date_numbers import format_of_numbers
-from trainkit.inputs.table.dates import looks_like_dates, parse_dates
-from trainkit.inputs.table.labels import TRUTHS, Labels, as_text, is_plain, parse_labels
-from trainkit.inputs.table.numbers import NO_NUMBER, is_number, parse_numbers, shared_unit
+from trainkit.inputs.table.labels import Labels, as_text, parse_labels
+from trainkit.inputs.table.numbers import NO_NUMBER, is_number
 from trainkit.inputs.table.table import Table, sample_of, spread
 
-SECONDS_PER_DAY = 86_400
+BLANKS_WORTH_MARKING = 0.05  # a blank this common may mean something
 
-_FEW_AMOUNTS = 10  # as few as these, such as "36 months" and "60 months", serve as categories
-_PADDED = re.compile(r"0\d\d+")
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])id|^(index|idx|row|no\.?|nr\.?|#|unnamed: \d+))$|[a-z](Id|ID)$"
-)
+Note = tuple[str, str]  # a heading that columns share, and this column's entry under it
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class RawColumn:
+    """A column's cells, with what several kinds ask about them worked out once."""
+
+    table: Table
     name: str
-    kind: Literal["number", "boolean", "date", "category", "left out"]
-    values: np.ndarray | Labels | None = None  # numbers, or dates in days, are NaN where blank
-    convention: str | None = None  # the decimal mark, or the date format
-    reason: str = ""  # why it is left out, or is not the kind that it might seem
-    unit: str | None = None  # that follows each number
+    config: DataConfig
+    rows_read: int  # including those that were left out for having no target
 
-    @property
-    def blank(self) -> np.ndarray:
-        return self.values.codes < 0 if isinstance(self.values, Labels) else np.isnan(self.numbers)
+    @cached_property
+    def cells(self) -> pl.Series:
+        return self.table.column(self.name)
 
-    @property
-    def numbers(self) -> np.ndarray:
-        assert isinstance(self.values, np.ndarray)
-        return self.values
+    @cached_property
+    def is_numeric(self) -> bool:
+        return is_numeric(self.cells)
 
-    @property
+    @cached_property
+    def sample(self) -> Counter[str]:
+        return sample_of(as_text(self.table, self.name))
+
+    @cached_property
     def labels(self) -> Labels:
-        assert isinstance(self.values, Labels)
-        return self.values
+        return parse_labels(self.table, self.name)
 
 
-def guess_column(table: Table, name: str, config: DataConfig, rows_read: int) -> Column:
-    """Parse a feature column as the kind that its cells suggest."""
-    cells = table.column(name)
-    if not is_plain(cells):
-        return Column(name, "left out", reason="not numbers, dates or text")
-    if cells.dtype == pl.Boolean:
-        return Column(name, "boolean", parse_numbers(table, name).values)
-    if cells.dtype in (pl.Categorical, pl.Enum):
-        return _text_column(table, name, config)
-    if format_of_numbers(name, cells):
-        return date_column(table, name, config)
-    if config.date_format and cells.dtype == pl.String and is_numeric(cells):
-        # Only a format of digits alone, such as %Y%m%d, can match numbers.
-        is_date = looks_like_dates(cells, config.date_format)
-        return date_column(table, name, config) if is_date else number_column(table, name, config)
-    if is_numeric(cells):
-        column = number_column(table, name, config)
-        return _as_identifier(table, column, rows_read) or column
-    if looks_like_dates(cells, config.date_format):
-        return date_column(table, name, config)
-    return _text_column(table, name, config)
+class Input(Stored):
+    """How one column becomes features, with everything that was fitted for it."""
+
+    column: str
+    marks_blanks: bool = False
+    """Whether a last feature is 1 where the cell was blank."""
+
+    unfamiliar_words: ClassVar[str]
+    """What the cells are that `unfamiliar` finds, to follow "the column is"."""
+
+    @property
+    @abstractmethod
+    def value_names(self) -> list[str]:
+        """The features that `write` fills."""
+
+    @property
+    def feature_names(self) -> list[str]:
+        return self.value_names + [f"{self.column} is blank"] * self.marks_blanks
+
+    @property
+    def scaling(self) -> Scaling | None:
+        """Of the feature that has the column's own name."""
+        return None
+
+    @abstractmethod
+    def read(self, table: Table, name: str, config: DataConfig) -> np.ndarray:
+        """The values of this column in a new table, one for each row."""
+
+    @abstractmethod
+    def write(self, values: np.ndarray, out: np.ndarray) -> None:
+        """Write values as features, into [rows, features] of zeros."""
+
+    @abstractmethod
+    def blank(self, values: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def unfamiliar(self, values: np.ndarray) -> np.ndarray:
+        """A mask of the values that are unlike any in training."""
+
+
+class Fitted(NamedTuple):
+    input: Input
+    values: np.ndarray  # of all rows, as `input.read` would give them
+    notes: list[Note]  # the first names the kind
+
+
+@dataclass(frozen=True, eq=False)
+class Column(ABC):
+    name: str
+
+    @property
+    @abstractmethod
+    def blank(self) -> np.ndarray: ...
+
+    @abstractmethod
+    def comparable(self) -> np.ndarray:
+        """A number for each row, equal where the cells mean the same."""
+
+    def category_count(self, rows: np.ndarray) -> int:
+        """How many features it would take if data.max_categories set no limit."""
+        return 0
+
+    @abstractmethod
+    def fit(self, rows: np.ndarray, config: DataConfig) -> Fitted | None:
+        """Fit on these rows alone. None if the column is constant in them."""
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    name: str
+    reason: str
+    setting: str = ""  # that would keep it
 
 
 def is_numeric(cells: pl.Series) -> bool:
@@ -88,74 +142,3 @@ def is_numeric(cells: pl.Series) -> bool:
         return numbers > 0
     # One or two words among many different numbers, such as "unknown" or "<0.1".
     return len(words) <= 2 and len(filled) > 12
-
-
-def number_column(table: Table, name: str, config: DataConfig, booleans: bool = False) -> Column:
-    shown = shortened(name)
-    advice = (
-        f"Correct the cell, leave the column out with data.drop=[{shown}], or take it as text "
-        f"with data.categories=[{shown}]."
-    )
-    cells = table.column(name)
-    unit = shared_unit(sample_of(cells)) if cells.dtype == pl.String else None
-    numbers = parse_numbers(
-        table,
-        name,
-        config.decimal,
-        booleans=booleans,
-        blanks=config.blanks,
-        unit=unit,
-        advice=advice,
-    )
-    return Column(name, "number", numbers.values, numbers.decimal, unit=unit)
-
-
-def date_column(table: Table, name: str, config: DataConfig) -> Column:
-    dates = parse_dates(table, name, config.date_format)
-    return Column(name, "date", dates.seconds / SECONDS_PER_DAY, dates.format)
-
-
-def _text_column(table: Table, name: str, config: DataConfig) -> Column:
-    cells = as_text(table, name)
-    sample = sample_of(cells)
-    is_text = table.column(name).dtype == pl.String  # a frame's own categories stay categories
-    if is_text and len(sample) > _FEW_AMOUNTS and shared_unit(sample):
-        return number_column(table, name, config)
-    if 2 * len(sample) > sample.total():  # the sample spares most columns the full count
-        filled = cells.drop_nulls()
-        distinct = filled.n_unique()
-        if (distinct > 20 and 2 * distinct > len(filled)) or distinct == len(cells) > 4:
-            return Column(name, "left out", reason="text that seldom repeats")
-    labels = parse_labels(table, name)
-    truth = [TRUTHS.get(spelling.lower()) for spelling in labels.spellings]
-    if truth and None not in truth:
-        return Column(name, "boolean", np.array([*truth, np.nan])[labels.codes])
-    holds_numbers = any(map(is_number, sample))
-    return Column(name, "category", labels, reason="numbers mixed with text" * holds_numbers)
-
-
-def _as_identifier(table: Table, column: Column, rows_read: int) -> Column | None:
-    """What a column of whole numbers is, if they name things and do not measure them."""
-    name, values = column.name, column.numbers
-    if (values[:100] % 1 > 0).any():
-        return None
-    cells = table.column(name)
-    is_padded = cells.dtype == pl.String and any(map(_PADDED.fullmatch, sample_of(cells)))
-    is_unnamed = table.header is not None and name.isdecimal() and name not in table.header
-    is_named_id = bool(_ID_NAME.search(name))
-    low, span = values.min(), np.ptp(values)  # NaN if any is blank
-    # Rows without a target have gone by now, and left gaps in the numbering.
-    is_dense = len(values) - 1 <= span < rows_read
-    if not (is_padded or is_named_id or is_unnamed or is_dense) or (values % 1 > 0).any():
-        return None
-    filled = pl.Series(values).drop_nans()
-    distinct = filled.n_unique()
-    if is_padded or is_named_id:
-        if distinct > 0.9 * len(filled):
-            return Column(name, "left out", reason="row id")
-        reason = "named as an id" if is_named_id else "codes with leading zeros"
-        return Column(name, "category", parse_labels(table, name), reason=reason)
-    counts_rows = low in (0, 1) or (len(values) >= 50 and not 1500 <= low <= 2100)  # not years
-    if distinct == len(values) > 4 and (is_unnamed or counts_rows):
-        return Column(name, "left out", reason="row id")
-    return None

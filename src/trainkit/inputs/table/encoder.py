@@ -1,7 +1,7 @@
 """A table's rows as the model's inputs, in training and in prediction alike."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -10,7 +10,7 @@ from trainkit.common.errors import UserError, did_you_mean
 from trainkit.common.text import listed, quoted
 from trainkit.inputs.encoder import Encoder, NewInputs, Parts, Scaling
 from trainkit.inputs.settings import DataConfig
-from trainkit.inputs.table.inputs import CategoryInput, NumberInput
+from trainkit.inputs.table.kinds import AnyInput
 from trainkit.inputs.table.prediction import table_inputs
 from trainkit.inputs.table.reading import read_table
 from trainkit.inputs.table.table import Table
@@ -20,8 +20,6 @@ from trainkit.targets.target import Target
 MAX_VALUES = 1_000_000_000  # rows × features: 4 GB
 _ROWS_PER_BLOCK = 10_000  # few enough to stay in the processor's cache
 
-AnyInput = Annotated[NumberInput | CategoryInput, Field(discriminator="kind")]
-
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
@@ -29,8 +27,7 @@ class Encoded:
 
     x: np.ndarray  # float32 [rows, features]
     imputed: dict[str, np.ndarray]
-    unseen: dict[str, np.ndarray]
-    far_out: dict[str, np.ndarray]
+    unfamiliar: dict[str, np.ndarray]
 
 
 class TableEncoder(Encoder):
@@ -91,15 +88,14 @@ class TableEncoder(Encoder):
         values = each(
             lambda used: used.read(table, names[used.column], settings), self.inputs, len(table)
         )
-        encoded = Encoded(self.features(values, np.arange(len(table))), {}, {}, {})
+        encoded = Encoded(self.features(values, np.arange(len(table))), {}, {})
         for used, column in zip(self.inputs, values, strict=True):
             if (blank := used.blank(column)).any():
                 if self.missing == "error":
                     raise blank_error(table, names[used.column], blank)
                 encoded.imputed[used.column] = blank
             if (unfamiliar := used.unfamiliar(column)).any():
-                flags = encoded.unseen if used.kind == "category" else encoded.far_out
-                flags[used.column] = unfamiliar
+                encoded.unfamiliar[used.column] = unfamiliar
         return encoded
 
     def features(self, values: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
@@ -111,7 +107,9 @@ class TableEncoder(Encoder):
         def write(start: int) -> None:
             block = slice(start, start + _ROWS_PER_BLOCK)
             for used, column, span in parts:
-                used.write(column.take(rows[block]), x[block, span])
+                used.write(taken := column.take(rows[block]), x[block, span])
+                if used.marks_blanks:
+                    x[block, span.stop - 1] = used.blank(taken)
 
         each(write, range(0, len(rows), _ROWS_PER_BLOCK), len(rows))
         return x

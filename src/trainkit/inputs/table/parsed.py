@@ -8,17 +8,12 @@ from trainkit.common.errors import UserError
 from trainkit.common.text import counted, quoted
 from trainkit.inputs.outliers import Outliers, find_outliers
 from trainkit.inputs.settings import DataConfig
-from trainkit.inputs.table.columns import (
-    Column,
-    date_column,
-    guess_column,
-    is_numeric,
-    number_column,
-)
+from trainkit.inputs.table.columns import Column, LeftOut, RawColumn
 from trainkit.inputs.table.copies import copy_groups
 from trainkit.inputs.table.dates import looks_like_dates
 from trainkit.inputs.table.encoder import blank_error
-from trainkit.inputs.table.labels import Labels, look_up, parse_labels, tally
+from trainkit.inputs.table.kinds import PARSERS, category, date, guess_column, number
+from trainkit.inputs.table.kinds.identifier import ROW_ID
 from trainkit.inputs.table.table import Table
 from trainkit.inputs.table.target import TargetColumn, read_target
 from trainkit.inputs.table.threads import each
@@ -33,7 +28,7 @@ class ParsedTable:
     index: np.ndarray  # each row's place among the rows that were read
     target: TargetColumn
     features: list[Column]
-    left_out: list[Column]
+    left_out: list[LeftOut]
     groups: np.ndarray | None
     times: np.ndarray | None
     notes: list[str]
@@ -50,7 +45,7 @@ def parse_table(table: Table, config: DataConfig) -> ParsedTable:
     columns = _parse_columns(labelled, target_name, config, rows_read=len(table))
     if config.source == "fit":
         columns = _for_a_line(labelled, columns, config)
-    features = [column for column in columns if column.kind != "left out"]
+    features = [column for column in columns if isinstance(column, Column)]
     if config.missing == "error":
         for column in features:
             if column.blank.any():
@@ -63,7 +58,7 @@ def parse_table(table: Table, config: DataConfig) -> ParsedTable:
     elif config.group is not None:
         groups = _groups(labelled, labelled.find(config.group, "data.group"), config)
     else:
-        groups, repeats = copy_groups([_comparable(c, config) for c in features], target.values)
+        groups, repeats = copy_groups([c.comparable() for c in features], target.values)
         if repeats:
             fate = "as chance would give" if groups is None else "kept on its side"
             notes.append(f"Rows that repeat an earlier one's values: {repeats:,}, {fate}.")
@@ -75,7 +70,7 @@ def parse_table(table: Table, config: DataConfig) -> ParsedTable:
         index=np.flatnonzero(keep),
         target=target,
         features=features,
-        left_out=[column for column in columns if column.kind == "left out"],
+        left_out=[column for column in columns if isinstance(column, LeftOut)],
         groups=groups,
         times=times,
         notes=notes,
@@ -86,14 +81,16 @@ def parse_table(table: Table, config: DataConfig) -> ParsedTable:
 def _outliers(table: Table, target: TargetColumn, features: list[Column]) -> list[Outliers]:
     sizes = target.target.magnitudes(target.values)
     numbers = [] if sizes is None else [(target.target.name, sizes)]
-    numbers += [(column.name, column.numbers) for column in features if column.kind == "number"]
+    numbers += [(c.name, c.values) for c in features if isinstance(c, number.NumberColumn)]
     found = each(lambda named: find_outliers(*named, table.position), numbers, len(table))
     return list(filter(None, found))
 
 
-def _parse_columns(table: Table, target: str, config: DataConfig, rows_read: int) -> list[Column]:
+def _parse_columns(
+    table: Table, target: str, config: DataConfig, rows_read: int
+) -> list[Column | LeftOut]:
     told: dict[str, str] = {}
-    for setting in ("drop", "numbers", "categories"):
+    for setting in ("drop", *PARSERS):
         for given in getattr(config, setting):
             name = table.find(given, f"data.{setting}")
             if name == target:
@@ -109,59 +106,52 @@ def _parse_columns(table: Table, target: str, config: DataConfig, rows_read: int
 
     time = None if config.time is None else table.find(config.time, "data.time")
 
-    def parse(name: str) -> Column:
-        match told.get(name):
-            case None:
-                column = guess_column(table, name, config, rows_read)
-                is_clock = name == time and column.reason == "row id"  # it counts, as an id does
-                return number_column(table, name, config) if is_clock else column
-            case "numbers":
-                return number_column(table, name, config, booleans=True)
-            case "categories":
-                return Column(name, "category", parse_labels(table, name))
-            case setting:
-                return Column(name, "left out", reason=f"data.{setting}")
+    def parse(name: str) -> Column | LeftOut:
+        raw = RawColumn(table, name, config, rows_read)
+        if setting := told.get(name):
+            return PARSERS[setting](raw) if setting in PARSERS else LeftOut(name, f"data.{setting}")
+        column = guess_column(raw)
+        # A time may count the rows, as an id does.
+        return number.parse(raw) if name == time and _is_row_id(column) else column
 
     return each(parse, [name for name in table.names if name != target], len(table))
 
 
-def _for_a_line(table: Table, columns: list[Column], config: DataConfig) -> list[Column]:
+def _is_row_id(column: Column | LeftOut) -> bool:
+    return isinstance(column, LeftOut) and column.reason == ROW_ID
+
+
+def _for_a_line(
+    table: Table, columns: list[Column | LeftOut], config: DataConfig
+) -> list[Column | LeftOut]:
     """Keep x though it counts 1, 2, 3 as an id does, and refuse to invent a point's x."""
-    if not any(column.kind in ("number", "date") for column in columns):
+    axes = (number.NumberColumn, date.DateColumn)
+    if not any(isinstance(column, axes) for column in columns):
         columns = [
-            number_column(table, column.name, config) if column.reason == "row id" else column
-            for column in columns
+            number.parse(RawColumn(table, c.name, config, len(table))) if _is_row_id(c) else c
+            for c in columns
         ]
     for column in columns:
-        if column.kind in ("number", "date") and column.blank.any():
-            problem = "leaves its point without an x. Fill it in, or remove the line."
-            raise table.error(int(column.blank.argmax()), column.name, problem)
+        if isinstance(column, axes):
+            _refuse_blanks(table, column, "leaves its point without an x")
     return columns
 
 
-def _comparable(column: Column, config: DataConfig) -> np.ndarray:
-    """Values that are equal where the cells mean the same."""
-    if not isinstance(column.values, Labels):
-        return column.numbers
-    known = list(tally(column.values, slice(None), config.match_case))
-    if len(known) == len(column.values.spellings):
-        return column.values.codes
-    return look_up(column.values, known, config.match_case)
-
-
 def _times(table: Table, name: str, config: DataConfig) -> np.ndarray:
-    cells = table.column(name)
-    is_number = is_numeric(cells) and not looks_like_dates(cells, config.date_format)
-    column = (number_column if is_number else date_column)(table, name, config)
-    if column.blank.any():
-        problem = "gives its row no place in time. Fill it in, or remove the line."
-        raise table.error(int(column.blank.argmax()), name, problem)
-    return column.numbers
+    raw = RawColumn(table, name, config, len(table))
+    is_number = raw.is_numeric and not looks_like_dates(raw.cells, config.date_format)
+    column = number.parse(raw) if is_number else date.parse(raw)
+    _refuse_blanks(table, column, "gives its row no place in time")
+    return column.values
 
 
 def _groups(table: Table, name: str, config: DataConfig) -> np.ndarray:
-    column = Column(name, "category", parse_labels(table, name))
+    column = category.parse(RawColumn(table, name, config, len(table)))
+    _refuse_blanks(table, column, "puts its row in no group")
+    return column.comparable()
+
+
+def _refuse_blanks(table: Table, column: Column, effect: str) -> None:
     if column.blank.any():
-        problem = "puts its row in no group. Fill it in, or remove the line."
-        raise table.error(int(column.blank.argmax()), name, problem)
-    return _comparable(column, config)
+        problem = f"{effect}. Fill it in, or remove the line."
+        raise table.error(int(column.blank.argmax()), column.name, problem)

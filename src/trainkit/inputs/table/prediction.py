@@ -31,10 +31,11 @@ def table_inputs(source: Any, encoder: "TableEncoder", config: DataConfig) -> Ne
         if others := list(masks)[_COLUMNS_TOLD:]:
             yield f"The same holds for {counted(len(others), 'more column')}: {listed(others)}."
 
-    cautions = [
-        *remarks(encoded.unseen, "a category unseen in training"),
-        *remarks(encoded.far_out, "far outside its training range"),
-    ]
+    by_words: dict[str, dict[str, np.ndarray]] = {}
+    for used in encoder.inputs:
+        if (mask := encoded.unfamiliar.get(used.column)) is not None:
+            by_words.setdefault(used.unfamiliar_words, {})[used.column] = mask
+    cautions = [line for words, masks in by_words.items() for line in remarks(masks, words)]
     notes = list(table.notes)
     if blanks := [f"{column} {mask.sum():,}" for column, mask in encoded.imputed.items()]:
         notes.append(f"Blanks imputed from the training rows: {listed(blanks)}.")

@@ -1,0 +1,31 @@
+"""Columns of yes and no, which become 1 and 0 and are then scaled as numbers are."""
+
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from trainkit.inputs.settings import DataConfig
+from trainkit.inputs.table.columns import Fitted, RawColumn
+from trainkit.inputs.table.kinds.number import ScaledColumn, ScaledInput
+from trainkit.inputs.table.labels import TRUTHS
+
+
+class BooleanInput(ScaledInput):
+    kind: Literal["boolean"] = "boolean"
+
+
+class BooleanColumn(ScaledColumn):
+    def fit(self, rows: np.ndarray, config: DataConfig) -> Fitted | None:
+        if not (fields := self.fitted_fields(self.values[rows], config.scaling == "standard")):
+            return None
+        return Fitted(BooleanInput(**fields), self.values, [("Yes or no", self.name)])
+
+
+def guess(raw: RawColumn) -> BooleanColumn | None:
+    if raw.cells.dtype == pl.Boolean:
+        return BooleanColumn(raw.name, raw.cells.cast(pl.Float64).to_numpy())
+    truth = [TRUTHS.get(spelling.lower()) for spelling in raw.labels.spellings]
+    if not truth or None in truth:
+        return None
+    return BooleanColumn(raw.name, np.array([*truth, np.nan])[raw.labels.codes])

@@ -1,0 +1,71 @@
+"""Columns of dates, which become days since 1970 and places in the year, the week and the day."""
+
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from trainkit.inputs.settings import DataConfig
+from trainkit.inputs.table.columns import Fitted, RawColumn
+from trainkit.inputs.table.date_numbers import format_of_numbers
+from trainkit.inputs.table.dates import looks_like_dates, parse_dates
+from trainkit.inputs.table.kinds.number import ScaledColumn, ScaledInput
+from trainkit.inputs.table.table import Table
+
+_SECONDS_PER_DAY = 86_400
+_CYCLE_DAYS = {"year": 365.2425, "week": 7.0, "day": 1.0}
+
+
+class DateInput(ScaledInput):
+    kind: Literal["date"] = "date"
+
+    @property
+    def value_names(self) -> list[str]:
+        waves = [f"{self.column} ({c}, {wave})" for c in self.cycles for wave in ("sin", "cos")]
+        return [self.column, *waves]
+
+    def read(self, table: Table, name: str, config: DataConfig) -> np.ndarray:
+        dates = parse_dates(table, name, config.date_format, usual_format=self.convention)
+        return dates.seconds / _SECONDS_PER_DAY
+
+    def write(self, values: np.ndarray, out: np.ndarray) -> None:
+        super().write(values, out)
+        for number, cycle in enumerate(self.cycles):
+            angle = self.filled(values) / _CYCLE_DAYS[cycle] % 1 * 2 * np.pi
+            out[:, 2 * number + 1], out[:, 2 * number + 2] = np.sin(angle), np.cos(angle)
+
+
+class DateColumn(ScaledColumn):
+    def fit(self, rows: np.ndarray, config: DataConfig) -> Fitted | None:
+        # Days since 1970 are no use unscaled.
+        if not (fields := self.fitted_fields(self.values[rows], standardise=True)):
+            return None
+        if config.source != "fit":  # a line has one input
+            fields["cycles"] = _cycles(self.values[rows])
+        notes = [("Dates", self.name)]
+        if self.convention:
+            notes.append((f"Dates read as {self.convention} (data.date_format)", self.name))
+        return Fitted(DateInput(**fields), self.values, notes)
+
+
+def guess(raw: RawColumn) -> DateColumn | None:
+    date_format = raw.config.date_format
+    if raw.cells.dtype in (pl.Categorical, pl.Enum):
+        return None
+    if format_of_numbers(raw.name, raw.cells):
+        return parse(raw)
+    # Only a format of digits alone, such as %Y%m%d, can match other numbers.
+    may_be_dates = date_format or not raw.is_numeric
+    return parse(raw) if may_be_dates and looks_like_dates(raw.cells, date_format) else None
+
+
+def parse(raw: RawColumn) -> DateColumn:
+    dates = parse_dates(raw.table, raw.name, raw.config.date_format)
+    return DateColumn(raw.name, dates.seconds / _SECONDS_PER_DAY, dates.format)
+
+
+def _cycles(days: np.ndarray) -> list[str]:
+    """The cycles that the dates go all the way round, in steps fine enough to show them."""
+    days = np.unique(days[~np.isnan(days)])
+    step, span = np.diff(days).min(initial=np.inf), days[-1] - days[0]
+    return [cycle for cycle, length in _CYCLE_DAYS.items() if 2 * step < length <= span + step]

@@ -1,0 +1,159 @@
+"""Columns of numbers, which become one standardised feature."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import polars as pl
+from pydantic import Field, PositiveFloat
+
+from trainkit.common.statistics import standardisation
+from trainkit.common.text import shortened
+from trainkit.inputs.encoder import Scaling
+from trainkit.inputs.settings import DataConfig
+from trainkit.inputs.table.columns import BLANKS_WORTH_MARKING, Column, Fitted, Input, RawColumn
+from trainkit.inputs.table.numbers import parse_numbers, shared_unit
+from trainkit.inputs.table.table import Table
+
+DECIMAL_COMMA = "With a decimal comma (data.decimal)"
+
+_FEW_AMOUNTS = 10  # as few as these, such as "36 months" and "60 months", serve as categories
+_LARGEST_FEATURE = 1e30  # finite in float32, with room for a sum
+
+
+class ScaledInput(Input):
+    """What numbers, booleans and dates share."""
+
+    kind: str
+    mean: float
+    scale: PositiveFloat
+    """The feature is (value - mean) / scale."""
+    fill: float
+    """The training median, which stands in for a blank."""
+    low: float
+    high: float
+    convention: str | None = None
+    """The training file's decimal mark or date format, for cells that leave it open."""
+    unit: str | None = None
+    """What followed the training file's numbers, such as "kg". A cell with another is refused."""
+    cycles: list[Literal["year", "week", "day"]] = Field(default_factory=list)
+    """Only dates have any."""
+
+    unfamiliar_words: ClassVar[str] = "far outside its training range"
+
+    @property
+    def value_names(self) -> list[str]:
+        return [self.column]
+
+    @property
+    def scaling(self) -> Scaling | None:
+        return self.mean, self.scale
+
+    def read(self, table: Table, name: str, config: DataConfig) -> np.ndarray:
+        return parse_numbers(
+            table,
+            name,
+            config.decimal,
+            usual_decimal=self.convention,
+            booleans={self.low, self.high} <= {0, 1},
+            blanks=config.blanks,
+            unit=self.unit,
+        ).values
+
+    def write(self, values: np.ndarray, out: np.ndarray) -> None:
+        with np.errstate(over="ignore"):
+            scaled = (self.filled(values) - self.mean) / self.scale
+        out[:, 0] = scaled.clip(-_LARGEST_FEATURE, _LARGEST_FEATURE, out=scaled)
+
+    def filled(self, values: np.ndarray) -> np.ndarray:
+        return np.where(blank, self.fill, values) if (blank := np.isnan(values)).any() else values
+
+    def blank(self, values: np.ndarray) -> np.ndarray:
+        return np.isnan(values)
+
+    def unfamiliar(self, values: np.ndarray) -> np.ndarray:
+        """Values outside the training range by more than half its width."""
+        margin = (self.high - self.low) / 2
+        return (values < self.low - margin) | (values > self.high + margin)
+
+
+class NumberInput(ScaledInput):
+    kind: Literal["number"] = "number"
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledColumn(Column):
+    values: np.ndarray  # NaN where blank
+    convention: str | None = None  # the decimal mark, or the date format
+
+    @property
+    def blank(self) -> np.ndarray:
+        return np.isnan(self.values)
+
+    def comparable(self) -> np.ndarray:
+        return self.values
+
+    def fitted_fields(self, values: np.ndarray, standardise: bool) -> dict[str, Any] | None:
+        """Of a `ScaledInput`, from training values that it may change. None if all are one."""
+        blank = np.isnan(values)
+        ordered = np.sort(values[~blank] if blank.any() else values)
+        marks_blanks = 1 - len(ordered) / len(values) >= BLANKS_WORTH_MARKING
+        if not len(ordered) or (ordered[0] == ordered[-1] and not marks_blanks):
+            return None
+        values[blank] = fill = (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
+        mean, scale = standardisation(values) if standardise else (0.0, 1.0)
+        return {
+            "column": self.name,
+            "marks_blanks": marks_blanks,
+            "mean": mean,
+            "scale": scale,
+            "fill": fill,
+            "low": ordered[0],
+            "high": ordered[-1],
+            "convention": self.convention,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class NumberColumn(ScaledColumn):
+    unit: str | None = None  # that follows each number
+
+    def fit(self, rows: np.ndarray, config: DataConfig) -> Fitted | None:
+        if not (fields := self.fitted_fields(self.values[rows], config.scaling == "standard")):
+            return None
+        entry = f"{self.name} (in {self.unit})" if self.unit else self.name
+        notes = [("Numbers (or data.categories)", entry)]
+        if self.convention == ",":
+            notes.append((DECIMAL_COMMA, self.name))
+        return Fitted(NumberInput(**fields, unit=self.unit), self.values, notes)
+
+
+def guess(raw: RawColumn) -> NumberColumn | None:
+    if raw.is_numeric:
+        return parse(raw)
+    # A frame's own categories stay categories.
+    are_many = raw.cells.dtype == pl.String and len(raw.sample) > _FEW_AMOUNTS
+    return parse(raw) if are_many and shared_unit(raw.sample) else None
+
+
+def as_told(raw: RawColumn) -> NumberColumn:
+    return parse(raw, booleans=True)
+
+
+def parse(raw: RawColumn, booleans: bool = False) -> NumberColumn:
+    shown = shortened(raw.name)
+    advice = (
+        f"Correct the cell, leave the column out with data.drop=[{shown}], or take it as text "
+        f"with data.categories=[{shown}]."
+    )
+    unit = shared_unit(raw.sample) if raw.cells.dtype == pl.String else None
+    numbers = parse_numbers(
+        raw.table,
+        raw.name,
+        raw.config.decimal,
+        booleans=booleans,
+        blanks=raw.config.blanks,
+        unit=unit,
+        advice=advice,
+    )
+    return NumberColumn(raw.name, numbers.values, numbers.decimal, unit)
