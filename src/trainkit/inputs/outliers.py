@@ -1,13 +1,124 @@
-"""Finding the odd value, such as -9999 for "missing", that swamps the rest of its column."""
+"""Finding codes for "missing", such as -9999, and wild values that swamp their column."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from trainkit.common.text import listed
+
 _FEWEST_ROWS, _ROWS_FOR_THE_BULK = 20, 1000
 _MOST_VALUES = 5  # different ones on each side; more are a tail of the column's own
 _GAP = 5  # times the width of the values before it
+
+# How codes are spelled: 99, 998, -9, 999.9, -7777, -200, and the limits of number types.
+_CODE = re.compile(
+    r"9+[6-9]|-9*[1-9]|-?9{2,}\.9+|-9\.99+|-?([5-8])\1{2,}|-77|-88|-[1-9]00|-1000+"
+    r"|-3276[78]|32767|65535|-?214748364[78]|4294967295|-?(1|3\.40\d*|9\.9\d*)e\+[23]\d"
+)
+_MOST_CODES = 4  # on each side
+_OFTEN = 5  # rows
+
+
+def missing_codes(values: np.ndarray) -> list[float]:
+    """The numbers in a column that stand for "missing", in order. Blanks are NaN.
+
+    A code lies at one end of the column, apart from the rest. A cap has values that run up to it,
+    and the extreme of a long tail is no further out than that tail would lead one to expect.
+    """
+    if not _may_have_codes(values):
+        return []
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    low = _count_codes(-distinct[::-1], counts[::-1], sign=-1)
+    high = _count_codes(distinct[low:], counts[low:], sign=1)
+    if high:  # without those, the rest is narrower
+        low = _count_codes(-distinct[:-high][::-1], counts[:-high][::-1], sign=-1)
+    return [*distinct[:low].tolist(), *distinct[len(distinct) - high :].tolist()]
+
+
+def codes_outside(values: np.ndarray, low: float, high: float) -> list[float]:
+    """The codes among new values of a column that ran from `low` to `high` in training."""
+    width = high - low
+    # Among numbers that were never negative, a smaller distance will do.
+    floor = max(min(low - width / 5, 0), -98) if low >= 0 else low - 2 * width
+    outside = np.unique(values[(values < floor) | (values > high + 2 * width)]).tolist()
+    return [v for v in outside if _is_spelled_as_code(v) and (abs(v) > 9 or low > 0)]
+
+
+def without_codes(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:
+    return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
+
+def codes_note(codes: Mapping[str, Sequence[float]]) -> list[str]:
+    """A line that names each column's codes, unless there are none."""
+    entries = [
+        f"{name[:40]} ({', '.join(f'{code:.12g}' for code in own)})"
+        for name, own in codes.items()
+        if own
+    ]
+    heading = 'Codes for "missing", taken as blanks (or data.outliers=keep)'
+    return [f"{heading}: {listed(entries, 12)}."] if entries else []
+
+
+def _is_spelled_as_code(value: float) -> bool:
+    # Seven digits, as float32 would spell -999.9 with more.
+    return bool(_CODE.fullmatch(f"{value:.12g}" if value % 1 == 0 else f"{value:.7g}"))
+
+
+def _may_have_codes(values: np.ndarray) -> bool:
+    """A quick look, which spares most columns a sort."""
+    ends = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    return any(
+        _is_spelled_as_code(end) or (abs(end) > 99 and np.count_nonzero(values == end) >= _OFTEN)
+        for end in ends
+        if np.isfinite(end)
+    )
+
+
+def _count_codes(distinct: np.ndarray, counts: np.ndarray, sign: int) -> int:
+    """How many of the largest values are codes. They have been multiplied by `sign`."""
+    for size in range(min(_MOST_CODES, len(distinct) - 2), 0, -1):
+        rest, rows, first = distinct[:-size], counts[:-size], distinct[-size]
+        gap, reach = first - rest[-1], rest[-1] - np.median(rest)
+        if first <= 0 or rows.sum() < 10:  # zeros are real
+            continue
+        if not all(map(_is_spelled_as_code, sign * distinct[-size:])):
+            # Any number will do if it comes often, and very far from many others.
+            is_often = counts[-size:].min() >= _OFTEN and len(rest) >= _FEWEST_ROWS
+            if is_often and size == 1 and first > 99 and gap > 10 * (rest[-1] - rest[0]):
+                return size
+        elif sign < 0 and rest[-1] <= 0:
+            count = counts[-1] if size == 1 else 0
+            if _stands_apart_below_zero(first, count, -rest[::-1], rows[::-1]):
+                return size
+        elif first < 10:
+            if gap > 10 * reach and len(rest) >= _FEWEST_ROWS:
+                return size
+        else:
+            # A tail can hold a few rows far out, but not this many at one value.
+            is_common = counts[-size:].sum() >= max(_OFTEN, 0.03 * counts.sum())
+            needed = 1.5 if is_common or not _is_long_tailed(rest, rows) else 10
+            if gap > max(needed, 3 if first < 100 else 0) * reach:
+                return size
+    return 0
+
+
+def _stands_apart_below_zero(size: float, count: int, rest: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether -`size` is a code in a column whose other values, `rest`, are never negative."""
+    if len(rest) < 3:  # as in -1, 0, 1
+        return bool(size >= 9 and size > 2 * (rest[-1] - rest[0]))
+    step = np.diff(rest[:6]).mean()
+    if rest[0] + size > 1.9 * step and (rest[0] > 0 or size > 2 * step):
+        return True
+    # Next to the rest, it must break their pattern: they thin out before it, and it is common.
+    return bool(count >= _OFTEN and count > 3 * rows[:2].min() and len(rest) > 5)
+
+
+def _is_long_tailed(rest: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether half the rows lie in the first tenth of the range, as with amounts of money."""
+    median = rest[np.searchsorted(rows.cumsum(), rows.sum() / 2)]
+    return bool(median - rest[0] < (rest[-1] - rest[0]) / 10)
 
 
 @dataclass(frozen=True)

@@ -39,8 +39,8 @@ class TableEncoder(Encoder):
     target_column: str
     has_header: bool = True
     missing: Literal["impute", "error"] = "impute"
-    blanks: list[float] = Field(default_factory=list)
-    """Numbers that stand for a missing value."""
+    blanks: list[float | str] = Field(default_factory=list)
+    """Numbers and words that stand for a missing value."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

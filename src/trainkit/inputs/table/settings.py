@@ -3,14 +3,19 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
 from trainkit.common.fields import Columns, OneOrMany, Section, Text
 
 # Settings that stored configs may lack, each with the value that those mean.
-BEFORE_ADDED: dict[str, object] = {}
+BEFORE_ADDED: dict[str, object] = {"plain_reading": True, "outliers": "keep"}
+
+if TYPE_CHECKING:  # until a series' columns take words too
+    Mark = Any
+else:
+    Mark = float | str
 
 
 class TableSettings(Section):
@@ -26,6 +31,8 @@ class TableSettings(Section):
     """The worksheet of a workbook."""
     date_format: Text | None = None
     """How ambiguous dates are spelled, such as `%d/%m/%y`."""
+    plain_reading: bool = False
+    """Turn off the guesses about notes, extra header rows, hidden sheets and forms like `66K`."""
 
     drop: Columns = Field(default_factory=list)
     """Columns to leave out."""
@@ -37,8 +44,10 @@ class TableSettings(Section):
     """Most categories of one column that become features. By default 256, fewer on large data."""
     match_case: bool = False
     """Keep labels apart that differ only in letter case, such as `Red` and `red`."""
-    blanks: Annotated[list[float], OneOrMany] = Field(default_factory=list)
-    """Numbers that stand for a missing value in any numeric column, such as `[-9999]`."""
+    blanks: Annotated[list[Mark], OneOrMany] = Field(default_factory=list)
+    """Numbers or words that stand for a missing value in any column, such as `[-9999,unknown]`."""
+    outliers: Literal["auto", "keep"] = "auto"
+    """`auto` takes codes such as -9999 as blanks, and tames wild values and long tails."""
     missing: Literal["impute", "error"] = "impute"
     """What a blank feature cell leads to."""
 
