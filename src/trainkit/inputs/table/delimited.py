@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,9 @@ import polars as pl
 from trainkit.common.errors import UserError
 from trainkit.common.text import counted, quoted, shortened
 from trainkit.inputs.settings import DataConfig
+from trainkit.inputs.table.footers import TAIL_ROWS, count_notes
 from trainkit.inputs.table.layout import HEAD_ROWS, Layout, find_layout, is_value, usual_length
+from trainkit.inputs.table.numbers import is_number
 from trainkit.inputs.table.regular import number_types, read_regular
 from trainkit.inputs.table.settings import option
 from trainkit.inputs.table.table import MAX_CELLS, Table, check_size, column_names
@@ -68,7 +70,7 @@ class _Text:
         """Every row that is not empty."""
         lines = self.lines()
         if separator == " ":
-            lines = (f"{line.strip()}\n" for line in lines)
+            lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
         elif b'"' in self.content:
             padding = re.compile(f'" +(?={re.escape(separator)}|$)')
             lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
@@ -109,23 +111,52 @@ def read_delimited(
     head = text.head(separator) or list(itertools.islice(text.records(separator), 1))
     if not head:
         raise UserError(f"{source} is empty.")
-    layout = find_layout([cells for _, cells in head], config.header, expected)
+    layout = find_layout([cells for _, cells in head], config, expected)
     width, body = layout.width, head[layout.start :]
     check_size(source, 1, width)
     if len(content) > MAX_CELLS:  # a shorter file cannot hold too many
         check_size(source, content.count(separator.encode()) // max(width - 1, 1), width)
 
-    names, cells = column_names(layout.header, width), None
+    names, found, notes = column_names(layout.header, width), None, layout.notes
     if body:
+        text = _Text(text.for_polars(), "utf-8", source)
+        if not config.plain_reading:
+            text, skipped = _without_notes(text, separator, width, body[0][0])
+            notes = [*notes, *skipped]
         rows = [row for _, row in body if len(row) == width]
         types = {} if as_written or separator != "," else number_types(rows, names, config)
-        cells = read_regular(text.for_polars(), separator, width, body[0][0], types)
-    if cells is None:
-        cells, lines = _read_rows(text, separator, layout)
-    else:
-        lines = np.arange(len(cells)) + body[0][0]
+        found = read_regular(text.content, separator, width, body[0][0], types)
+    cells, lines = found or _read_rows(text, separator, layout)
     cells.columns = names
-    return Table(cells, lines, source, layout.header, layout.notes, separator)
+    return Table(cells, lines, source, layout.header, notes, separator)
+
+
+def _without_notes(
+    text: _Text, separator: str, width: int, first_line: int
+) -> tuple[_Text, list[str]]:
+    """Cut off the notes under a table, whose lines need not have the table's length."""
+    content = text.content
+    start = content.find(b"\n", max(len(content) - _HEAD_CHARACTERS, 0)) + 1
+    tail = content[start:].split(b"\n")[-TAIL_ROWS:]
+
+    def cells_of(line: bytes) -> list[str]:
+        decoded = line.decode(errors="replace").replace("\r", "")[: csv.field_size_limit()]
+        decoded = " ".join(decoded.split()) if separator == " " else decoded
+        cells = next(csv.reader([decoded], delimiter=separator, skipinitialspace=True), [])
+        is_sentence = separator == " " and not any(map(is_value, cells[:2])) and len(cells) != width
+        return [decoded] if is_sentence else cells
+
+    rows = {n: row for n, row in enumerate(map(cells_of, tail)) if any(map(str.strip, row))}
+    if not (count := count_notes(list(rows.values()), list(rows), width)):
+        return text, []
+    footer = b"\n".join(tail[list(rows)[-count] :])
+    kept = content[: -len(footer)]
+    line = kept.count(b"\n") + 1
+    if footer.count(b'"') % 2 or line <= first_line:  # inside a quoted cell, or not under any data
+        return text, []
+    return replace(text, content=kept), [
+        f"Skipped {counted(count, 'row')} of notes, from line {line}."
+    ]
 
 
 def _given_separator(given: str | None) -> str | None:
@@ -152,6 +183,9 @@ def _guess_separator(text: _Text) -> str:
         return sum(len(row) == width for row in rows)
 
     best = max(SEPARATORS, key=rows_of_usual_length)
+    is_tie = best == "\t" and rows_of_usual_length(" ") == rows_of_usual_length(best) > 0
+    if is_tie and all(any(map(_is_several_numbers, row)) for row in heads[best][1:]):
+        return " "
     if rows_of_usual_length(best) or not (rows := heads[","]):
         return best
     # The file has one column, so choose a separator that it does not contain.
@@ -164,9 +198,14 @@ def _is_column_of_decimals(rows: list[list[str]]) -> bool:
     return len(rows[0]) == 1 and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in body)
 
 
+def _is_several_numbers(cell: str) -> bool:
+    words = cell.split()
+    return len(words) > 1 and all(map(is_number, words)) and not is_number(cell.strip())
+
+
 def _is_spaced_numbers(rows: list[list[str]]) -> bool:
     last = rows[-1]
-    if any(mark in cell for cell in last for mark in ",;|\t:"):
+    if any(mark in cell for cell in last for mark in ",;|:"):
         return False
     return 2 * sum(map(is_value, last)) > len(last)
 

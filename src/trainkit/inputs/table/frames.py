@@ -1,4 +1,4 @@
-"""Sources whose cells already have types: workbooks, Parquet files and data frames."""
+"""Sources whose cells already have types: workbooks and data frames."""
 
 import hashlib
 import logging
@@ -12,6 +12,7 @@ import polars as pl
 from trainkit.common.errors import UserError, did_you_mean
 from trainkit.common.text import listed, quoted
 from trainkit.inputs.settings import DataConfig
+from trainkit.inputs.table.labels import is_plain
 from trainkit.inputs.table.layout import HEAD_ROWS, find_layout
 from trainkit.inputs.table.settings import option
 from trainkit.inputs.table.table import Table, check_size, column_names
@@ -35,14 +36,15 @@ def read_workbook(
             )
             for name in ([config.sheet] if config.sheet else sheets)
         }
+        shown = [name for name in tops if config.plain_reading or tops[name].visible == "visible"]
         # The largest, since a cover or a page of notes often comes first.
-        sheet = max(tops, key=lambda name: tops[name].total_height * tops[name].width)
+        sheet = max(shown or tops, key=lambda name: tops[name].total_height * tops[name].width)
         check_size(source, tops[sheet].total_height, tops[sheet].width)
         rows = ([cell or "" for cell in row] for row in tops[sheet].to_polars().rows())
         head = [(number, row) for number, row in enumerate(rows) if any(map(str.strip, row))]
         if not head:
             raise UserError(f"{source}: the sheet {quoted(sheet)} is empty. Set {option('sheet')}.")
-        layout = find_layout([row for _, row in head], config.header, expected)
+        layout = find_layout([row for _, row in head], config, expected)
         above = head[layout.start - 1][0] + 1 if layout.start else 0
         # Read again below the header, because numbers turned to text would lose digits.
         load = partial(book.load_sheet, sheet, header_row=None, skip_rows=above)
@@ -53,12 +55,14 @@ def read_workbook(
         cause = str(error).splitlines()[0]
         raise UserError(f"{source} is not a readable workbook ({cause}). Save it again.") from error
 
-    cells = pl.DataFrame([_whole_if_possible(column) for column in columns])
+    cells = pl.DataFrame([whole_if_possible(column) for column in columns])
     cells.columns = column_names(layout.header, cells.width)
     notes = layout.notes
     if len(tops) > 1:
+        visible = " visible" if len(shown) < len(tops) else ""
         notes = [
-            f"Took the largest sheet, {quoted(sheet)}, of {listed(sheets)} ({option('sheet')}).",
+            f"Took the largest{visible} sheet, {quoted(sheet)}, of {listed(sheets)} "
+            f"({option('sheet')}).",
             *notes,
         ]
     return Table(cells, np.arange(len(cells)) + above + 1, source, layout.header, notes)
@@ -76,7 +80,7 @@ def _with_all_digits(column: pl.Series, exact: pl.Series) -> pl.Series:
     return exact.cast(pl.String).zip_with(is_rounded, column).alias(column.name)
 
 
-def _whole_if_possible(column: pl.Series) -> pl.Series:
+def whole_if_possible(column: pl.Series) -> pl.Series:
     """A workbook holds every number as a float, but shows the id 7 and not 7.0."""
     if not column.dtype.is_float():
         return column
@@ -84,19 +88,19 @@ def _whole_if_possible(column: pl.Series) -> pl.Series:
     return whole if whole.cast(pl.Float64).equals(column) else column
 
 
-def read_parquet(content: bytes, source: str) -> Table:
-    try:
-        scan = pl.scan_parquet(content)
-        check_size(source, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
-        return _table_of(scan.collect().get_columns(), source)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise UserError(f"{source} is not a readable Parquet file. Save it again.") from error
+def as_categories(cells: pl.Series) -> pl.Series:
+    """A pandas categorical. Only one of whole numbers needs a type that says so."""
+    if not is_plain(cells):
+        return cells
+    text = whole_if_possible(cells).cast(pl.String)
+    return text.cast(pl.Categorical) if text.alias("").str.contains(r"^-?\d+$").all() else cells
 
 
-def read_frame(frame: Any) -> Table:
+def read_frame(frame: Any, source: str = "the data frame") -> Table:
     """A Polars or pandas frame, a mapping of names to columns or to values, or a list of rows."""
     if isinstance(frame, list) and frame and all(isinstance(row, Mapping) for row in frame):
         names = dict.fromkeys(name for row in frame for name in row)
+        check_size(source, len(frame), len(names))
         frame = {name: [row.get(name) for row in frame] for name in names}
     if isinstance(frame, pl.LazyFrame):
         frame = frame.collect()
@@ -113,26 +117,31 @@ def read_frame(frame: Any) -> Table:
             f"Cannot read a table from a {type(frame).__name__}. Give a path, a data frame, a "
             "dict of columns or a list of dicts."
         )
-    return _table_of(columns, "the data frame")
+    return table_of(columns, source)
 
 
 def _series(name: str, values: Any) -> pl.Series:
     if hasattr(values, "isna"):  # pandas, which Polars converts only with pyarrow installed
         if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
             return pl.Series(name, values.to_numpy())
+        is_categorical = values.dtype.name == "category"
         values = values.astype(object).where(values.notna(), None).tolist()
+        if is_categorical:
+            return as_categories(_series(name, values))
     elif isinstance(values, str) or not isinstance(values, Collection):
         values = [values]
     elif isinstance(values, np.ndarray) and values.dtype == object:
         values = values.tolist()
     try:
         return pl.Series(name, values)
-    except (TypeError, OverflowError, pl.exceptions.PolarsError):
+    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
         # Of mixed types. As text, each cell is judged as it would be in a file.
-        return pl.Series(name, [None if value is None else str(value) for value in values])
+        texts = pl.Series(name, [None if value is None else str(value) for value in values])
+        are_numbers = set(map(type, values)) - {type(None)} == {int, float}
+        return texts.cast(pl.Float64) if are_numbers else texts
 
 
-def _table_of(columns: list[pl.Series], source: str) -> Table:
+def table_of(columns: list[pl.Series], source: str) -> Table:
     if len(lengths := {len(column) for column in columns}) != 1:
         raise UserError(f"{source} needs columns of one length, and has {sorted(lengths)}.")
     check_size(source, len(columns[0]), len(columns))

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from trainkit.inputs.table.labels import NO_LABEL, TRUTHS, as_text
+from trainkit.inputs.table.notations import BLANK_MARK, NOTATIONS, find_notation
 from trainkit.inputs.table.settings import option
-from trainkit.inputs.table.table import Table, spread
+from trainkit.inputs.table.table import Table, sample_of, spread, without_marks
 
 NO_NUMBER = frozenset(
     {*map(str.lower, NO_LABEL), "none", "missing", "n.a.", ".", "-", "--", "–", "—"}
@@ -26,6 +27,7 @@ _WITH_A_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s*([^\d\s.,]\D*)")
 class Numbers:
     values: np.ndarray  # float64, NaN where blank
     decimal: str | None = None  # the decimal mark, if any cell has one
+    unit: str | None = None  # as given, or else the name of the notation that was found
 
 
 def parse_numbers(
@@ -43,29 +45,48 @@ def parse_numbers(
 
     The decimal mark is `decimal`, else what the column shows, else what the table shows, else
     `usual_decimal`. With `booleans`, a column of flags may say yes and no for 1 and 0. `blanks`
-    are numbers that stand for a missing one, and `unit` may follow each. `advice` ends the error.
+    are numbers and words that stand for a missing value. `unit` is a word that may follow each
+    number, or one of `NOTATIONS`; by default the cells decide. `advice` ends the error.
     """
     cells = table.column(name)
-    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-        if table.separator and cells.dtype.is_float():  # parsed as it was read
+    malformed = np.empty(0, dtype=int)
+    if cells.dtype == pl.Duration:
+        values = cells.dt.total_seconds(fractional=True).to_numpy()
+    elif cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        if name in table.conventions:
+            decimal, unit = table.conventions[name]
+        elif table.separator and cells.dtype.is_float():  # parsed as it was read
             decimal = "."
-        values, malformed = cells.cast(pl.Float64).to_numpy(), np.empty(0, dtype=int)
+        values = cells.cast(pl.Float64).to_numpy()
     else:
-        cells = as_text(table, name)
-        if unit:
-            cells = cells.str.replace(rf"(\d)\s*{pl.escape_regex(unit)}\s*$", "${1}")
-        decimal = decimal or _decimal_of(table, name, cells, usual_decimal)
-        values, malformed = _parse_text(cells, decimal or ".", booleans)
+        cells, given = without_marks(as_text(table, name), blanks), decimal
+        if unit not in NOTATIONS:
+            if unit:
+                cells = cells.str.replace(rf"(\d)\s*{pl.escape_regex(unit)}\s*$", "${1}")
+            decimal = given or _decimal_of(table, name, cells, usual_decimal)
+            values, malformed = _parse_text(cells, decimal or ".", booleans)
+            if len(malformed) and not unit:
+                unit = find_notation(sample_of(cells.gather(malformed)))
+        if unit in NOTATIONS:
+            values, malformed, decimal = _parse_notation(
+                table, name, cells, unit, given, usual_decimal
+            )
     if len(malformed):
         others = np.count_nonzero(~np.isnan(values))
         unlike = f", unlike {others:,} other cells" if others > 1 else ""
         raise table.error(malformed[0], name, f"is not a number{unlike}. {advice}")
     if blanks:
-        values = np.where(np.isin(values, blanks), np.nan, values)
+        codes = pl.Series(list(map(str, blanks))).cast(pl.Float64, strict=False).to_numpy()
+        values = np.where(np.isin(values, codes), np.nan, values)
     if (too_large := np.abs(values) > LARGEST).any():
         problem = f"is infinite or beyond {LARGEST:g}. Correct the cell, or leave it blank."
         raise table.error(int(too_large.argmax()), name, problem)
-    return Numbers(values, decimal)
+    return Numbers(values, decimal, unit)
+
+
+def is_blank(cell: str) -> bool:
+    """Whether a trimmed cell stands for a missing number."""
+    return cell.lower() in NO_NUMBER or bool(re.fullmatch(BLANK_MARK, cell))
 
 
 def is_number(cell: str) -> bool:
@@ -90,6 +111,29 @@ def _any_number() -> re.Pattern[str]:
     digits = "|".join(_pattern(mark)[1:-1] for mark in ".,")
     amount = rf"[-+−–(]?(?:{_CURRENCY}\s*)?(?:{digits})\s*(?:{_CURRENCY}|%)?[-)]?"
     return re.compile(rf"(?=.*\d){amount}|[+-]?inf(?:inity)?", re.IGNORECASE)
+
+
+def _parse_notation(
+    table: Table, name: str, cells: pl.Series, notation: str, decimal: str | None, usual: str | None
+) -> tuple[np.ndarray, np.ndarray, str | None]:
+    """As `_parse_text`, and the decimal mark. Plain numbers may stand among the others."""
+    text = pl.col("cell").str.strip_chars()
+    number, factor = NOTATIONS[notation].rewrite(text)
+    rewritten = (
+        cells.to_frame("cell")
+        .lazy()
+        .select(
+            number=pl.coalesce(number, text),
+            factor=pl.when(number.is_not_null()).then(factor).otherwise(1.0),
+        )
+        .collect()
+    )
+    decimal = decimal or _decimal_of(table, name, rewritten["number"], usual)
+    values, malformed = _parse_text(rewritten["number"], decimal or ".")
+    factors = rewritten["factor"].to_numpy()
+    # 66.26 * 1000 is not quite 66260.
+    values = np.where(np.abs(factors) > 1, (values * factors).round(9), values * factors)
+    return values, malformed, decimal
 
 
 def _parse_text(
@@ -125,7 +169,8 @@ def _parse_formatted(decimal: str, booleans: bool) -> list[pl.Expr]:
     value = pl.when((symbol == symbol.drop_nulls().first()).fill_null(True)).then(value)
     if booleans:
         value = value.fill_null(text.replace_strict(TRUTHS, default=None))
-    malformed = value.is_null() & ~text.is_in(list(NO_NUMBER))
+    is_mark = pl.col("cell").str.strip_chars().str.contains(f"^(?:{BLANK_MARK})$")
+    malformed = value.is_null() & ~text.is_in(list(NO_NUMBER)) & ~is_mark
     return [value.alias("value"), malformed.alias("malformed")]
 
 
@@ -184,6 +229,9 @@ def _shown_decimal(cells: pl.Series) -> str | None:
 def _table_decimal(table: Table) -> str | None:
     head = table.cells.head(100)[:, :200]
     texts = [column.alias("") for column in head if column.dtype == pl.String]
-    if table.separator and any(dtype.is_float() for dtype in head.dtypes):
+    if any(mark == "," for mark, _ in table.conventions.values()):
+        return ","
+    floats = {name for name, dtype in head.schema.items() if dtype.is_float()}
+    if table.separator and floats.difference(table.conventions):  # parsed as they were read
         return "."
     return _shown_decimal(pl.concat(texts)) if texts else None

@@ -28,6 +28,8 @@ class Table:
     notes: list[str] = field(default_factory=list)  # what was read and guessed; holds no path
     separator: str | None = None  # None unless it is a text file
     digest: str = ""  # SHA-256 of the content
+    # The decimal mark and notation of each column that was text before it was converted.
+    conventions: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -46,16 +48,25 @@ class Table:
             return self
         return replace(self, cells=self.cells.filter(pl.Series(keep)), lines=self.lines[keep])
 
+    def with_blanks(self, marks: Sequence[float | str]) -> Self:
+        """With every cell blank that is one of the words among `marks`."""
+        if not any(isinstance(mark, str) for mark in marks):
+            return self
+        return replace(self, cells=pl.DataFrame([without_marks(c, marks) for c in self.cells]))
+
     def match(self, name: str) -> str | None:
         """The column of this name, in any letter case if that leaves no doubt."""
         alike = self._by_folded_name.get(fold(name), [])
         return name if name in alike else alike[0] if len(alike) == 1 else None
 
+    def lookup(self, name: str) -> str | None:
+        """The column of this name, or else of this number from 0."""
+        is_number = name.isdecimal() and len(name) < 9 and int(name) < len(self.names)
+        return self.match(name) or (self.names[int(name)] if is_number else None)
+
     def find(self, name: str, setting: str = "data.target") -> str:
         """The column that `setting` means by a name, or by a number from 0."""
-        found = self.match(name)
-        if found is None and name.isdecimal() and len(name) < 9 and int(name) < len(self.names):
-            return self.names[int(name)]
+        found = self.lookup(name)
         if found is None:
             hint = did_you_mean(name, self.names)
             if self.header is None:
@@ -64,7 +75,8 @@ class Table:
                     f"If the first row names them, set {option('header')}=true."
                 )
             raise UserError(f"{self.source} has no column {quoted(name)} ({setting}). {hint}")
-        self.check_unique(found)
+        if self.match(name):  # a number tells apart columns of one name
+            self.check_unique(found)
         return found
 
     def check_unique(self, name: str) -> None:
@@ -117,6 +129,14 @@ def check_size(source: str, rows: int, columns: int) -> None:
             f"{source} is past the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells. "
             "Use a part of it."
         )
+
+
+def without_marks(cells: pl.Series, marks: Sequence[float | str]) -> pl.Series:
+    words = [mark.strip().lower() for mark in marks if isinstance(mark, str)]
+    if not words or cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return cells
+    text = cells.alias("").cast(pl.String).str.strip_chars().str.to_lowercase()
+    return cells.clone().scatter(text.is_in(words).arg_true(), None)
 
 
 def spread(cells: pl.Series, count: int = 500) -> pl.Series:

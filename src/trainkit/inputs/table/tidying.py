@@ -6,19 +6,19 @@ import numpy as np
 import polars as pl
 
 from trainkit.common.text import counted
+from trainkit.inputs.table.footers import TAIL_ROWS, could_be_note, count_notes, count_totals
 from trainkit.inputs.table.layout import is_value
-from trainkit.inputs.table.table import Table, fold
-
-_TOTALS = {"total", "totals", "grand total", "sum"}
-# These are ordinary labels too, so they count only beside a total.
-_SUMMARIES = _TOTALS | {"subtotal", "average", "mean", "median", "min", "max", "count"}
+from trainkit.inputs.table.table import Table
 
 
-def tidied(table: Table, keep_columns: bool) -> Table:
+def tidied(table: Table, plain_reading: bool, keep_columns: bool) -> Table:
     table = _without_empty_rows(table)
     if len(table) and not keep_columns:
         table = _without_empty_columns(table)
-    return _without_totals(_without_repeated_headers(table))
+    table = _without_repeated_headers(table)
+    if not plain_reading:
+        table = _without_last(table, _count_notes(table), "of notes")
+    return _without_last(table, count_totals(table, not plain_reading), "of totals")
 
 
 def _without_empty_rows(table: Table) -> Table:
@@ -63,21 +63,18 @@ def _without_repeated_headers(table: Table) -> Table:
     return _skipping(table, is_header, "like the header") if is_header.sum() in counts else table
 
 
-def _without_totals(table: Table) -> Table:
-    words: list[str] = []
-    while len(table) - len(words) > 2 and (word := _summary_word(table, -1 - len(words))):
-        words.append(word)
-    if _TOTALS.isdisjoint(words):
-        return table
-    return _skipping(table, np.arange(len(table)) >= len(table) - len(words), "of totals")
+def _count_notes(table: Table) -> int:
+    def texts(count: int) -> list[list[str]]:
+        rows = table.cells.tail(count).rows()
+        return [["" if cell is None else str(cell) for cell in row] for row in rows]
+
+    if len(table) < 3 or not could_be_note(texts(1)[0], len(table.names)):
+        return 0
+    return count_notes(texts(TAIL_ROWS), table.lines[-TAIL_ROWS:].tolist(), len(table.names))
 
 
-def _summary_word(table: Table, row: int) -> str | None:
-    """The word such as "total" that a row starts with, if no other row has it there."""
-    for cells in map(table.column, table.names):
-        if cells[row] is not None and (word := fold(str(cells[row])).removesuffix(":")):
-            return word if word in _SUMMARIES and (cells == cells[row]).sum() == 1 else None
-    return None
+def _without_last(table: Table, count: int, what: str) -> Table:
+    return _skipping(table, np.arange(len(table)) >= len(table) - count, what) if count else table
 
 
 def _skipping(table: Table, skipped: np.ndarray, what: str) -> Table:
