@@ -75,7 +75,7 @@ def assessed(make_record):
         record = make_record(data=data, **fields)
         outputs = np.asarray(outputs, dtype=np.float32).reshape(len(outputs), -1)
         by_split = {name: outputs[rows.index] for name, rows in dataset.splits.items()}
-        assess(record, dataset, by_split, dataset.target.metrics)
+        assess(record, dataset, by_split, dataset.target, dataset.target.metrics)
         return record
 
     return make

@@ -75,7 +75,10 @@ def test_a_constant_target_has_no_r2_and_cannot_be_beaten(make_dataset, assessed
 def test_twelve_points_on_a_line_earn_a_yes(make_dataset, assessed, capsys):
     x, line = np.linspace(-1, 1, 12), {"a": 1.9854612, "b": 0.9999984}
     record = assessed(
-        make_dataset(x[:, None], 2 * x + 1, val=0), line["a"] * x + line["b"], line=line
+        make_dataset(x[:, None], 2 * x + 1, val=0),
+        line["a"] * x + line["b"],
+        line=line,
+        config={"data": {"source": "fit"}},
     )
     show_results(record)
     printed = capsys.readouterr().out

@@ -32,8 +32,8 @@ def check_found_and_cured(train, overrides, kind, words):
 IRIS = ["task=iris", "trainer.max_epochs=25"]
 FAULTS = {
     "blows up": (["task=line", "optim.lr=3"], "diverged", "too high"),
-    "bounces": ([*IRIS, "optim=sgd", "optim.lr=10"], "diverged", "does not settle"),
-    "is thrown": (["task=house", "trainer.max_epochs=3", "optim.lr=1e6"], "diverged", "settle"),
+    "bounces": ([*IRIS, "optim=sgd", "optim.lr=10"], "diverged", "ended at"),
+    "is thrown": (["task=house", "trainer.max_epochs=3", "optim.lr=1e6"], "diverged", "ended at"),
     "creeps": ([*IRIS, "optim.lr=1e-5"], "slow", "too low"),
     "stops early": (["task=line", "trainer.max_epochs=5"], "slow", "still falling"),
     "one epoch": (["task=iris", "trainer.max_epochs=1"], "slow", "only epoch"),
@@ -62,7 +62,15 @@ def test_imbalance(train, tmp_path):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(2000, 3))
     overrides = table(tmp_path, x, x[:, 0] + rng.normal(size=2000) > 2.2)
-    check_found_and_cured(train, [*overrides, "trainer.max_epochs=4"], "imbalance", '"1"')
+    plain = train(*overrides, "trainer.max_epochs=4")
+    [found] = plain.findings
+    assert (found.kind, found.suggestion, '"1"' in found.message) == ("imbalance", None, True)
+    assert "loss.class_weights=balanced" in found.message
+    balanced = train(*overrides, "trainer.max_epochs=4", "loss.class_weights=balanced")
+    assert (balanced.beats_baseline, "imbalance" in [f.kind for f in balanced.findings]) == (
+        True,
+        False,
+    )
 
 
 def test_a_leak(train, tmp_path):

@@ -148,17 +148,22 @@ def test_other_losses(overrides, criterion):
 
 
 def test_balanced_class_weights_give_each_class_the_same_say(tmp_path):
-    """With nothing to learn from, the best answer is the weighted share of each class."""
+    """With nothing to learn from, the network's best answer is the weighted share of each class."""
     noise = np.random.default_rng(0).normal(size=400)
     frame = {"noise": noise, "kind": ["rare"] * 40 + ["usual"] * 360}
     settings = {"model": "linear", "data.batch_size": "full", "early_stopping.patience": None}
-    shares = [
-        trainkit.train(
-            data=frame, target="kind", quiet=True, optim__lr=0.1, loss__class_weights=w, **settings
-        ).predict({"noise": [0.0]})["probability_rare"][0]
-        for w in ("none", "balanced")
-    ]
-    assert shares == pytest.approx([0.1, 0.5], abs=0.02)
+    for weights, learned in (("none", 0.1), ("balanced", 0.5)):
+        run = trainkit.train(
+            data=frame,
+            target="kind",
+            quiet=True,
+            optim__lr=0.1,
+            loss__class_weights=weights,
+            **settings,
+        )
+        logits = trainkit.load(run).network(torch.zeros(1, 1))
+        assert logits.softmax(1)[0, 0].item() == pytest.approx(learned, abs=0.02)
+        assert run.predict({"noise": [0.0]})["probability_rare"][0] == pytest.approx(0.1, abs=0.02)
 
 
 def test_early_stopping_exports_the_best_epoch():

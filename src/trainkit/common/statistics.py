@@ -105,12 +105,27 @@ def accuracy_interval(right: np.ndarray, dependence: Dependence = INDEPENDENT) -
     return share_interval(share, min(rows, max(1, worth)))
 
 
-def error_interval(errors: np.ndarray, dependence: Dependence = INDEPENDENT) -> Interval | None:
-    """The 95% interval of a mean error. It is taken on a log scale, as errors are skewed."""
+def error_interval(
+    errors: np.ndarray, dependence: Dependence = INDEPENDENT, others: np.ndarray | None = None
+) -> Interval | None:
+    """The 95% interval of a mean error. It is taken on a log scale, as errors are skewed.
+
+    Under a heavy tail, a sample usually lacks the rare errors that make up much of the true mean,
+    and so looks both better and surer than it is. The errors on `others`, such as the more numerous
+    training rows, show that tail, and can only raise the upper end.
+    """
     mean = float(errors.mean())
     if not 0 < mean < math.inf or (margin := dependence.margin(errors / mean)) == math.inf:
         return None
-    return mean / math.exp(margin), mean * math.exp(margin)
+    margins = [margin]
+    if others is not None and np.isfinite(pooled := np.append(errors, others) / mean).all():
+        spread = t_critical(len(errors) - 1) * pooled.std() / math.sqrt(len(errors))
+        margins.append(float(spread / pooled.mean()))
+        # Where one error is a large share of them all, allow for the next row being that one.
+        if pooled.max() > max(0.1 * pooled.sum(), 4 * math.log(len(pooled)) * pooled.mean()):
+            unlucky = np.append(errors / mean, pooled.max())
+            margins.append(math.log(unlucky.mean()) + INDEPENDENT.margin(unlucky / unlucky.mean()))
+    return mean / math.exp(margin), mean * math.exp(max(margins))
 
 
 def could_be_chance(gains: np.ndarray, level: float, dependence: Dependence = INDEPENDENT) -> bool:

@@ -8,37 +8,44 @@ import numpy as np
 
 from trainkit.evaluation.baselines import baselines_of
 from trainkit.evaluation.findings.diagnosis import diagnose
-from trainkit.evaluation.verdict import judge
+from trainkit.evaluation.verdict import verdict_on
 from trainkit.inputs.dataset import Dataset
 from trainkit.runs.record import RunRecord
 from trainkit.targets.metric import Metric, figure_name
+from trainkit.targets.target import Target
 
 _FORECASTS_DRAWN = 300
 
 
 @np.errstate(over="ignore", invalid="ignore")  # weights on their way to diverging are scored too
 def assess(
-    record: RunRecord, dataset: Dataset, outputs: dict[str, np.ndarray], metrics: Sequence[Metric]
+    record: RunRecord,
+    dataset: Dataset,
+    outputs: dict[str, np.ndarray],
+    target: Target,
+    metrics: Sequence[Metric],
 ) -> None:
-    """Fill in `record` from the raw outputs on each split."""
-    target, val = dataset.target, dataset.val
+    """Fill in `record` from the raw outputs on each split. `target` is as it was trained."""
+    val, training = dataset.val, (outputs["train"], dataset.train.targets)
     record.final, record.intervals = {}, {}
     for side, split in dataset.splits.items():
         wanted = [metric for metric in metrics if side != "train" or metric.on_training_rows]
         for name, value in target.measure(wanted, outputs[side], split.targets).items():
             record.final[figure_name(side, name)] = value if math.isfinite(value) else None
         if split is not dataset.train:  # training rows say nothing of other rows
-            found = target.intervals(outputs[side], split.targets, split.dependence)
+            found = target.intervals((outputs[side], split.targets), training, split.dependence)
             record.intervals |= {figure_name(side, name): v for name, v in found.items() if v}
 
     baselines = baselines_of(dataset)
     record.baseline = baselines.best.entry
     record.other_baselines = [each.entry for each in (*baselines.others, baselines.linear)]
-    errors = target.row_errors(outputs["val"], val.targets)
-    record.verdict = judge(errors, baselines.best.errors, baselines.linear.errors, val.dependence)
-    record.beats_baseline = record.verdict.beats
+    if record.has_validation:
+        record.verdict = verdict_on(dataset, target, outputs["val"])
+        record.beats_baseline = record.verdict.beats
+    else:
+        for metric in metrics:
+            record.final[metric.name] = record.final[figure_name("val", metric.name)]
     if dataset.forecasts:
-        record.verdict.text += f" against the {record.baseline.kind} forecast"
         record.evidence["forecast"] = _latest_forecasts(dataset, outputs["val"])
     else:
         record.evidence |= target.evidence(outputs["val"], val.targets, val.names)

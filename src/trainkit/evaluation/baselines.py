@@ -19,6 +19,7 @@ class ScoredBaseline:
     entry: Baseline
     outputs: np.ndarray
     errors: np.ndarray
+    losses: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -62,4 +63,6 @@ def _score(kind: str, outputs: np.ndarray, dataset: Dataset) -> ScoredBaseline:
     measured = target.measure(metrics, outputs, y)
     figures = {stored: measured[name] for stored, name in target.baseline_figures.items()}
     entry = Baseline.model_validate({"kind": kind, **figures})
-    return ScoredBaseline(entry, outputs, target.row_errors(outputs, y))
+    return ScoredBaseline(
+        entry, outputs, target.row_errors(outputs, y), target.row_losses(outputs, y)
+    )

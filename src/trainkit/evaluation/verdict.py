@@ -5,12 +5,34 @@ import math
 import numpy as np
 
 from trainkit.common.statistics import INDEPENDENT, USUAL_LEVEL, Dependence, could_be_chance
+from trainkit.evaluation.baselines import baselines_of
+from trainkit.inputs.dataset import Dataset
 from trainkit.runs.record import Verdict
+from trainkit.targets.target import Target
 
 # (least gain in percent, one-sided significance level). Luck often gives small gains, so they need
 # stronger evidence; and a dozen rows could never meet the strictest level, however well fitted.
 _LEVELS = ((50.0, 0.025), (10.0, 0.01), (0.0, 0.001))
 _ROUNDING = 1e-24  # a squared error in the scaled target that is only rounding
+
+
+def verdict_on(dataset: Dataset, target: Target, outputs: np.ndarray) -> Verdict:
+    """On the validation rows' errors or, if only that shows a gain, on their loss."""
+    y, dependence, baselines = dataset.val.targets, dataset.val.dependence, baselines_of(dataset)
+    best, linear = baselines.best, baselines.linear
+    verdict = judge(target.row_errors(outputs, y), best.errors, linear.errors, dependence)
+    if target.second_verdict and not verdict.beats and verdict.gain is not None:
+        losses = target.row_losses(outputs, y)
+        by_loss = judge(losses, best.losses, linear.losses, dependence)
+        # Held-out rows may have other shares of the classes. To have guessed those is no skill.
+        [shares] = dataset.target.constant_guess(y).values()
+        constant = dataset.target.row_losses(np.broadcast_to(shares, outputs.shape), y)
+        if by_loss.beats and _is_ahead(losses, constant, dependence):
+            verdict = by_loss
+            verdict.text += f" on {target.second_verdict}"
+    if dataset.forecasts:
+        verdict.text += f" against the {best.entry.kind} forecast"
+    return verdict
 
 
 def judge(
@@ -31,8 +53,8 @@ def judge(
         if gain > 0:
             # The strict levels are for data with nothing to learn, which the linear model can
             # rule out: the validation rows had no say in it.
-            beats = surely_beats(errors, baseline, dependence) or (
-                surely_beats(linear, baseline, dependence)
+            beats = _surely_beats(errors, baseline, dependence) or (
+                _surely_beats(linear, baseline, dependence)
                 and _is_ahead(errors, baseline, dependence)
             )
             within_noise = not beats
@@ -50,7 +72,7 @@ def judge(
     )
 
 
-def surely_beats(errors: np.ndarray, baseline: np.ndarray, dependence: Dependence) -> bool:
+def _surely_beats(errors: np.ndarray, baseline: np.ndarray, dependence: Dependence) -> bool:
     if not errors.mean() < baseline.mean():
         return False
     level = next(level for least, level in _LEVELS if _gain(errors, baseline) >= least)

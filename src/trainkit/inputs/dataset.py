@@ -24,6 +24,7 @@ class Dataset:
     # A series' naive forecasts of the validation targets, by name ("last value"), scaled alike.
     forecasts: dict[str, np.ndarray] = field(default_factory=dict)
     outliers: list[Outliers] = field(default_factory=list)  # for the diagnosis alone
+    rehearsal: "Dataset | None" = None  # the same rows with some held out, if none are here
 
     @property
     def input_shape(self) -> tuple[int, ...]:

@@ -31,6 +31,7 @@ class NewInputs:
     notes: list[str] = field(default_factory=list)  # what was read
     cautions: list[str] = field(default_factory=list)  # complete once `chunks` is used up
     follows_input: bool = True  # whether there is one output row for each of the input's
+    floor: np.ndarray | float = -np.inf  # the least raw output, for all output rows or for each
 
 
 class Encoder(Stored):

@@ -16,6 +16,8 @@ SOURCES = {
     **dict.fromkeys(("sequence", "sine"), "series"),
     "dataset": "own",
 }
+# Sources whose point is to fit a line to every row, and to check the result by hand.
+LINE_FITS = ("fit", "slope", "line")
 Source = Literal[
     "table", "images", "sequence", "fit", "slope", "line", "iris", "house", "digits", "sine",
     "synthetic",
@@ -41,7 +43,7 @@ class CommonSettings(Section):
     seed: Seed = 0
     """The split. Apart from `seed`, so that trials are compared on the same rows."""
     val: Share = 0.2
-    """Share of rows for validation. With 0, the training rows are scored."""
+    """Share of rows for validation. With 0, all rows train, and there is no verdict."""
     test: Share = 0.0
     """Share of rows for a test split, which plays no part in any choice."""
     folds: Annotated[int, Field(ge=2, le=1000)] | None = None

@@ -7,6 +7,7 @@ import numpy as np
 
 from trainkit.common.terminal import paragraph
 from trainkit.evaluation.assessment import assess
+from trainkit.evaluation.divergence import divergence
 from trainkit.evaluation.findings.diagnosis import diagnose
 from trainkit.evaluation.illustrations import line_in_units, misread_pictures
 from trainkit.evaluation.inspection import inspect_layers
@@ -51,9 +52,8 @@ def _score(record: RunRecord, learner: Learner, in_detail: bool) -> None:
         name: np.concatenate([outputs_of(network, batch.x) for batch in split.batches()])
         for name, split in dataset.splits.items()
     }
-    if not np.isfinite(outputs["train"]).all():
-        record.status = "diverged"
-        record.error = "The last update left outputs that are not finite."
+    if cause := divergence(learner, outputs["train"]):
+        record.status, record.error = "diverged", cause
         return
     record.kept_epoch = learner.progress.kept_epoch
     stops_early = learner.config.early_stopping.patience is not None
@@ -61,7 +61,7 @@ def _score(record: RunRecord, learner: Learner, in_detail: bool) -> None:
     record.line = line_in_units(learner)
     if in_detail:
         record.evidence |= inspect_layers(learner)
-    assess(record, dataset, outputs, list(learner.metrics.values()))
+    assess(record, dataset, outputs, learner.target, list(learner.metrics.values()))
     if in_detail:
         record.evidence |= misread_pictures(dataset, record.evidence)
 
@@ -75,7 +75,7 @@ def _export(folder: Path, record: RunRecord, learner: Learner) -> None:
         input_shape=list(dataset.input_shape),
         out_features=dataset.out_features,
         dtype="float64" if learner.config.trainer.precision == "64-true" else "float32",
-        preprocessing=stored_preprocessing(dataset.encoder, dataset.target),
+        preprocessing=stored_preprocessing(dataset.encoder, learner.target),
         parameters=[Parameter(name=n, shape=list(p.shape)) for n, p in network.named_parameters()],
     )
     weights = {name: tensor.contiguous().numpy() for name, tensor in network.state_dict().items()}

@@ -11,9 +11,11 @@ from trainkit.launch import failures
 from trainkit.launch.closing import close_trial
 from trainkit.launch.job import Job
 from trainkit.launch.opening import describe_learner, opening_records
+from trainkit.launch.rehearsal import plan_epochs, with_rehearsals
 from trainkit.report.terminal.setup import show_setup
 from trainkit.report.terminal.trace import show_update
 from trainkit.runs.writer import RecordWriter
+from trainkit.training.callbacks.checkpointer import Saving
 from trainkit.training.callbacks.histograms import Histograms
 from trainkit.training.callbacks.progress import ProgressDisplay
 from trainkit.training.callbacks.pruner import Pruner
@@ -27,6 +29,7 @@ def load_datasets(job: Job) -> list[Dataset]:
     """One for each trial. Trials on the same rows get the same object."""
     with job.origin.entered():
         datasets = [loading.load(trial.config.data) for trial in job.trials]
+        datasets = with_rehearsals(datasets, job.trials)
     loading.release()
     return datasets
 
@@ -55,6 +58,10 @@ def _train(job: Job, datasets: list[Dataset], writer: RecordWriter) -> None:
     if not job.in_sweep:
         show_setup(writer.records[""], learners[0].network)
 
+    # Without validation rows, a rehearsal finds how long to train.
+    if not job.checkpoint.exists():
+        plan_epochs(learners, tell=not job.in_sweep)
+
     # Go on from the checkpoint, if there is one.
     restored = restore(job.checkpoint, learners)
     for learner in restored.learners:
@@ -63,8 +70,8 @@ def _train(job: Job, datasets: list[Dataset], writer: RecordWriter) -> None:
             close(learner)
 
     # Train. Each trial is scored, exported and closed as soon as it stops.
-    callbacks = _callbacks(job, writer)
-    fit(restored, job.folder, job.checkpoint, callbacks, on_save=writer.catch_up, on_stop=close)
+    saving = Saving(job.folder, job.checkpoint, on_save=writer.catch_up, on_stop=close)
+    fit(restored, _callbacks(job, writer), saving)
 
 
 def _callbacks(job: Job, writer: RecordWriter) -> list[Callback]:

@@ -7,9 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from trainkit.common.statistics import Interval
 from trainkit.runs.record import Finding
 from trainkit.targets.kinds import TARGETS
-from trainkit.targets.metric import (
-    VALIDATION_LOSS,
-)
+from trainkit.targets.metric import LOSS, figure_name, split_and_metric
 
 
 class Entry(BaseModel):
@@ -90,5 +88,5 @@ class Comparison(Entry):
         """The two figures to show for a group: the one that ranked it, and a second."""
         second = {group.metric: group.score}
         if self.ranked_by == group.metric:
-            second = {VALIDATION_LOSS.name: group.loss}
+            second = {figure_name(split_and_metric(group.metric)[0], LOSS): group.loss}
         return {self.ranked_by: group.monitored} | second

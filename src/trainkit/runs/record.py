@@ -2,12 +2,13 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from trainkit.common.errors import UserError
 from trainkit.config.released import upgraded
+from trainkit.inputs.settings import LINE_FITS
 from trainkit.runs.json_files import read_json, write_json
 from trainkit.targets.metric import (
     VALIDATION_LOSS,
@@ -152,6 +153,25 @@ class RunRecord(Entry):
     trace: list[dict[str, Any]] = []
     evidence: dict[str, Any] = {}
     """What the report draws: the confusion matrix, or a sample of predictions."""
+
+    @model_validator(mode="after")
+    def _monitors_what_it_has(self) -> Self:
+        if not self.has_validation:  # 0.1.0 stored no monitor
+            self.monitor = self.monitor.on_training_rows()
+        return self
+
+    @property
+    def has_validation(self) -> bool:
+        """Without any, the `val_` figures repeat those of the training rows, and are not shown.
+
+        The line fits keep them and their verdict, as the examples that they follow do.
+        """
+        data = self.config.get("data")
+        is_line_fit = isinstance(data, dict) and data.get("source") in LINE_FITS
+        return is_line_fit or not self.data.scored_on_training_rows
+
+    def shows(self, figure: str) -> bool:
+        return self.has_validation or split_and_metric(figure)[0] != "val"
 
     @property
     def metric_names(self) -> list[str]:

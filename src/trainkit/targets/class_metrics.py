@@ -24,7 +24,7 @@ def torchmetric(name: str, *arguments: Any, **options: Any) -> Tensor:
 
 
 def _loss(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
-    return target.losses(logits[None], y[None]).mean()
+    return target.losses(target.calibrated(logits)[None], y[None]).mean()
 
 
 def _accuracy(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
@@ -42,7 +42,7 @@ def _f1(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
 
 def _roc_auc(target: Classes, logits: Tensor, y: Tensor) -> Tensor | float:
     """Each class against the rest, averaged over the classes that have rows."""
-    probabilities, present = logits.softmax(1), y.unique().tolist()
+    probabilities, present = target.calibrated(logits).softmax(1), y.unique().tolist()
     if len(present) < 2:
         return math.nan
     present = present[1:] if logits.shape[1] == 2 else present  # both have the same area
@@ -101,7 +101,10 @@ def _ranked(probabilities: Tensor, y: Tensor, label: int) -> tuple[Tensor, Tenso
 
 def _stacked_roc_auc(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
     """The Mann-Whitney statistic: the share of pairs in the right order, with a tie as half."""
-    probabilities, areas = logits.softmax(2), logits.new_empty(len(logits), logits.shape[2])
+    probabilities, areas = (
+        target.calibrated(logits).softmax(2),
+        logits.new_empty(len(logits), logits.shape[2]),
+    )
     for label in range(logits.shape[2]):
         is_own, first, end = _ranked(probabilities, y, label)
         own = is_own.sum(1)
@@ -112,7 +115,7 @@ def _stacked_roc_auc(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
 
 def _stacked_average_precision(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
     """The mean over positive rows of the precision at that row's own probability."""
-    is_own, first, _ = _ranked(logits.softmax(2), y, target.positive_class)
+    is_own, first, _ = _ranked(target.calibrated(logits).softmax(2), y, target.positive_class)
     own_from_here = is_own.flip(1).cumsum(1).flip(1).gather(1, first)
     return (is_own * own_from_here / (y.shape[1] - first)).sum(1) / is_own.sum(1)
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+from pydantic import PositiveFloat
 
 from trainkit.common.errors import UserError, did_you_mean
 from trainkit.common.statistics import Dependence, Interval, accuracy_interval, error_interval
@@ -16,7 +17,7 @@ from trainkit.targets import linear
 from trainkit.targets.class_metrics import ACCURACY, OF_ANY_CLASSES, OF_TWO_CLASSES, torchmetric
 from trainkit.targets.logistic import log_softmax, logistic
 from trainkit.targets.metric import LOSS, Metric
-from trainkit.targets.target import RowNames, Target
+from trainkit.targets.target import RowNames, Scored, Target
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,6 +29,8 @@ MOST_MISTAKES_LISTED = 12
 
 class Classes(Target):
     objective: Literal["classification"] = "classification"
+    class_weights: list[PositiveFloat] | None = None
+    """Those of the loss. The predicted label keeps their bias, and the probabilities do not."""
 
     all_metrics = (*OF_ANY_CLASSES, *OF_TWO_CLASSES)
     headline = score = ACCURACY
@@ -35,6 +38,7 @@ class Classes(Target):
     baseline_figures = {"accuracy": "accuracy", LOSS: LOSS}  # noqa: RUF012
     leak_limit = 0.025  # iris' petal width, a fine predictor, leaves 0.06
     loss_name = "cross-entropy"
+    second_verdict = "log loss"
     error_words = "the majority's mistakes"
     loss_argument_words = "logits and class numbers"
 
@@ -60,7 +64,7 @@ class Classes(Target):
         import polars as pl
 
         best = pl.Series(outputs.argmax(1)).set(pl.Series(np.isnan(outputs[:, 0])), None)
-        columns = zip(self.labels, np.exp(log_softmax(outputs)).T, strict=True)
+        columns = zip(self.labels, self._probabilities(outputs).T, strict=True)
         probabilities = [pl.Series(f"probability_{c}", p, nan_to_null=True) for c, p in columns]
         return pl.DataFrame([pl.Series("prediction", self.labels).gather(best), *probabilities])
 
@@ -82,7 +86,7 @@ class Classes(Target):
         return len(self.labels)
 
     def fits(self, output_size: int) -> bool:
-        return len(self.labels) == len(set(self.labels)) == output_size
+        return len(self.labels) == len(set(self.labels)) == len(self._offsets) == output_size
 
     def check_outputs(self, outputs: Tensor) -> None:
         if (outputs >= 0).all() and ((outputs.sum(-1) - 1).abs() < 1e-5).all():
@@ -97,14 +101,30 @@ class Classes(Target):
         logits = outputs.transpose(1, 2)
         return cross_entropy(logits, y, reduction="none", label_smoothing=smoothing).unsqueeze(2)
 
-    def loss_weights(self, y: np.ndarray, balanced: bool, smoothing: float) -> np.ndarray | None:
+    def for_loss(self, y: np.ndarray, balanced: bool, smoothing: float) -> Self:
         counts = self._counts(y)
-        return counts.sum() / len(counts) / counts.clip(min=1) if balanced else None
+        weights = (counts.sum() / len(counts) / counts.clip(min=1)).tolist()
+        return self.model_copy(update={"class_weights": weights}) if balanced else self
+
+    @property
+    def loss_weights(self) -> list[float] | None:
+        return self.class_weights
+
+    def calibrated(self, outputs: Tensor) -> Tensor:
+        """Weighting a class multiplies the odds that the network learns for it, so divide again."""
+        return outputs - outputs.new_tensor(self._offsets) if self.class_weights else outputs
+
+    @property
+    def _offsets(self) -> np.ndarray:
+        return np.log(self.class_weights or [1.0] * len(self.labels))
+
+    def _probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return np.exp(log_softmax(logits - self._offsets))
 
     def batch_means(self, outputs: Tensor, y: Tensor) -> dict[str, Tensor]:
         right = outputs.transpose(1, 2).max(1).indices == y
         return {
-            LOSS: self.losses(outputs, y).mean((1, 2)),
+            LOSS: self.losses(self.calibrated(outputs), y).mean((1, 2)),
             "accuracy": right.cpu().double().mean(1),
         }
 
@@ -119,11 +139,11 @@ class Classes(Target):
         return (outputs.argmax(1) != y).astype(np.float64)
 
     def intervals(
-        self, outputs: np.ndarray, y: np.ndarray, dependence: Dependence
+        self, held_out: Scored, training: Scored, dependence: Dependence
     ) -> dict[str, Interval | None]:
         return {
-            "accuracy": accuracy_interval(1 - self.row_errors(outputs, y), dependence),
-            LOSS: error_interval(self.row_losses(outputs, y), dependence),
+            "accuracy": accuracy_interval(1 - self.row_errors(*held_out), dependence),
+            LOSS: error_interval(self.row_losses(*held_out), dependence),
         }
 
     def metric_arguments(self) -> dict[str, Any]:
@@ -131,11 +151,12 @@ class Classes(Target):
         return {"task": "binary" if classes == 2 else "multiclass", "num_classes": classes}
 
     def for_metric(self, outputs: Tensor, y: Tensor, is_binary: bool) -> tuple[Tensor, Tensor]:
+        probabilities = self.calibrated(outputs).softmax(1)
         if not is_binary:
-            return outputs.softmax(1), y
+            return probabilities, y
         if len(self.labels) != 2:
             raise ValueError(f"it is for two classes, and there are {len(self.labels):,}")
-        return outputs.softmax(1)[:, self.positive_class], (y == self.positive_class).long()
+        return probabilities[:, self.positive_class], (y == self.positive_class).long()
 
     def evidence(self, outputs: np.ndarray, y: np.ndarray, names: RowNames) -> dict[str, Any]:
         return {
@@ -163,7 +184,7 @@ class Classes(Target):
         """These are the likeliest to be mislabelled rows."""
         predicted = logits.argmax(1)
         wrong = np.flatnonzero(predicted != y)
-        confidence = np.exp(log_softmax(logits[wrong].astype(np.float64)).max(1))
+        confidence = self._probabilities(logits[wrong])[np.arange(len(wrong)), predicted[wrong]]
         worst = np.argsort(-confidence, kind="stable")[:MOST_MISTAKES_LISTED]
         return [
             {
@@ -210,11 +231,18 @@ class Classes(Target):
         return f"Precision and recall are those of the class {quoted(positive)} (data.positive)."
 
     def describe_outputs(self) -> str:
+        if self.class_weights:
+            return (
+                f"a logit for each class, the largest being the prediction: {listed(self.labels)}; "
+                "the probabilities are softmax(output - log(class_weights))"
+            )
         return f"a logit for each class, which softmax makes probabilities: {listed(self.labels)}"
 
     def describe_answer(self, outputs: np.ndarray, y: np.ndarray) -> tuple[str, str]:
         label, *probabilities = self.decode(outputs).row(0)
-        return f"{label} (probability {max(probabilities):.4f})", self.labels[int(y[0])]
+        return f"{label} (probability {probabilities[self.labels.index(label)]:.4f})", self.labels[
+            int(y[0])
+        ]
 
     def _counts(self, y: np.ndarray) -> np.ndarray:
         return np.bincount(y, minlength=len(self.labels))

@@ -62,6 +62,9 @@ class Monitor:
     def sign(self) -> int:
         return 1 if self.mode == "min" else -1
 
+    def on_training_rows(self) -> Monitor:
+        return Monitor(self.metric, self.mode)
+
     def cost(self, figures: Figures) -> float:
         """The figure, turned so that lower is better. A missing one is the worst."""
         value = figures.get(self.name)

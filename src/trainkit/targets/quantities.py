@@ -13,7 +13,7 @@ from trainkit.common.statistics import Dependence, Interval, error_interval, sta
 from trainkit.common.text import figure
 from trainkit.targets import linear
 from trainkit.targets.metric import LOSS, Metric
-from trainkit.targets.target import RowNames, Target
+from trainkit.targets.target import RowNames, Scored, Target
 
 if TYPE_CHECKING:
     import polars as pl
@@ -102,10 +102,6 @@ class Quantities(Target):
     def losses(self, outputs: Tensor, y: Tensor, smoothing: float = 0.0) -> Tensor:
         return (outputs - y).square()
 
-    def loss_weights(self, y: np.ndarray, balanced: bool, smoothing: float) -> None:
-        if balanced or smoothing:
-            raise UserError("loss.class_weights and loss.label_smoothing need classes to predict.")
-
     def batch_means(self, outputs: Tensor, y: Tensor) -> dict[str, Tensor]:
         return {LOSS: self.losses(outputs, y).mean((1, 2)), "mae": (outputs - y).abs().mean((1, 2))}
 
@@ -129,14 +125,14 @@ class Quantities(Target):
         return self.row_losses(outputs, y)
 
     def intervals(
-        self, outputs: np.ndarray, y: np.ndarray, dependence: Dependence
+        self, held_out: Scored, training: Scored, dependence: Dependence
     ) -> dict[str, Interval | None]:
-        misses = np.abs(outputs - y) * self.scale
-        squared = error_interval((misses**2).mean(1), dependence)
+        misses, others = (np.abs(outputs - y) * self.scale for outputs, y in (held_out, training))
+        squared = error_interval((misses**2).mean(1), dependence, (others**2).mean(1))
         return {
             LOSS: squared,
             "rmse": squared and (math.sqrt(squared[0]), math.sqrt(squared[1])),
-            "mae": error_interval(misses.mean(1), dependence),
+            "mae": error_interval(misses.mean(1), dependence, others.mean(1)),
         }
 
     def for_metric(self, outputs: Tensor, y: Tensor, is_binary: bool) -> tuple[Tensor, Tensor]:

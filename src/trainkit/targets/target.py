@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, PositiveFloat
 
+from trainkit.common.errors import UserError
 from trainkit.common.fields import Stored
 from trainkit.common.statistics import Dependence, Interval
 from trainkit.targets import linear
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import polars as pl
     from torch import Tensor
 
+Scored = tuple[np.ndarray, np.ndarray]  # outputs and y
 RowNames = Callable[[np.ndarray], list[Any]]
 
 
@@ -50,6 +52,8 @@ class Target(Stored):
     leak_limit: ClassVar[float]
     """A column is a leak if it leaves less than this share of a constant guess's error."""
     loss_name: ClassVar[str]
+    second_verdict: ClassVar[str | None] = None
+    """The loss's name in a verdict, where `row_errors` are too coarse to show every gain."""
     error_words: ClassVar[str]
     """A constant guess's error, in words."""
     loss_argument_words: ClassVar[str]
@@ -100,9 +104,20 @@ class Target(Stored):
     def losses(self, outputs: Tensor, y: Tensor, smoothing: float = 0.0) -> Tensor:
         """The standard loss, [trials, rows, terms]. A row's loss is the mean of its terms."""
 
-    @abstractmethod
-    def loss_weights(self, y: np.ndarray, balanced: bool, smoothing: float) -> np.ndarray | None:
-        """A weight for each value of `y`, if any. Refuses loss settings that do not apply."""
+    def for_loss(self, y: np.ndarray, balanced: bool, smoothing: float) -> Self:
+        """The target as it is trained under these loss settings. Refuses any that do not apply."""
+        if balanced or smoothing:
+            raise UserError("loss.class_weights and loss.label_smoothing need classes to predict.")
+        return self
+
+    @property
+    def loss_weights(self) -> list[float] | None:
+        """A weight in training for each value of `y`."""
+        return None
+
+    def calibrated(self, outputs: Tensor) -> Tensor:
+        """The outputs without the bias that `loss_weights` gave them."""
+        return outputs
 
     @abstractmethod
     def batch_means(self, outputs: Tensor, y: Tensor) -> dict[str, Tensor]:
@@ -157,9 +172,8 @@ class Target(Stored):
     def row_losses(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
         import torch
 
-        losses = self.losses(
-            torch.tensor(outputs[None], dtype=torch.float64), torch.tensor(y[None])
-        )
+        tensor = self.calibrated(torch.tensor(outputs[None], dtype=torch.float64))
+        losses = self.losses(tensor, torch.tensor(y[None]))
         return losses[0].mean(1).numpy()
 
     @abstractmethod
@@ -168,7 +182,7 @@ class Target(Stored):
 
     @abstractmethod
     def intervals(
-        self, outputs: np.ndarray, y: np.ndarray, dependence: Dependence
+        self, held_out: Scored, training: Scored, dependence: Dependence
     ) -> dict[str, Interval | None]:
         """95% intervals by metric: how far other rows like these could move each."""
 

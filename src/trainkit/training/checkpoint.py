@@ -28,6 +28,7 @@ class Restored:
     updater: dict[str, Any] | None = None  # its moments are [trials in training, parameters]
     callbacks: list[dict[str, Any]] = field(default_factory=list)
     mid_epoch: dict[str, Any] | None = None
+    weight_sums: torch.Tensor | None = None
 
 
 def save_checkpoint(
@@ -49,6 +50,7 @@ def save_checkpoint(
         "updater": module.updater.state_dict() if module.learners else None,
         "callbacks": callbacks,
         "midway": mid_epoch,
+        "weight_sums": module.average.total if module.learners else None,
     }
     # Through memory, so that a full disk is an OSError rather than one of torch's own.
     torch.save(state, content := io.BytesIO())
@@ -72,7 +74,9 @@ def restore(path: Path, learners: Sequence[Learner]) -> Restored:
             learner.progress, learner.kept = Progress(**progress), own["kept"]
             if learner.is_training:
                 load_snapshot(learner.network, own["current"])
-        return Restored(present, saved["updater"], saved["callbacks"], saved["midway"])
+        return Restored(
+            present, saved["updater"], saved["callbacks"], saved["midway"], saved.get("weight_sums")
+        )
     except Exception as error:  # torch has an error for each way in which a file can be broken
         raise DamagedCheckpoint(
             f"{path} is damaged, or does not fit this run ({type(error).__name__}). "

@@ -37,7 +37,11 @@ class Tally:
     def _score(self) -> None:
         outputs, y, *weights = _joined(self.waiting)
         outputs = outputs.to(torch.promote_types(outputs.dtype, torch.float32))
-        means = self.objective.target.batch_means(*members_as_rows(outputs, y))
+        parts = [
+            target.batch_means(*members_as_rows(outputs[trials], y[trials]))
+            for target, trials in self.objective.alike()
+        ]
+        means = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
         if not self.objective.is_standard:
             means[OBJECTIVE] = self.objective(outputs, y, *weights)
         for name, mean in means.items():
@@ -98,7 +102,8 @@ class History:
         self.held, first, figures = [], self.learners[0], {}
         for name in self.whole:
             if for_stack := first.metrics[name].for_stack:
-                figures[name] = for_stack(first.dataset.target, outputs, y)
+                stretches = self.val.objective.alike()
+                figures[name] = torch.cat([for_stack(t, outputs[s], y[s]) for t, s in stretches])
             else:
                 values = map(Learner.measure, self.learners, [name] * len(y), outputs, y)
                 figures[name] = torch.tensor(list(values), dtype=torch.float64)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from trainkit.config.schema import Config
 from trainkit.config.trial import Trial
 from trainkit.inputs.dataset import Dataset
+from trainkit.inputs.settings import LINE_FITS
 from trainkit.models.network import build_network
 from trainkit.targets.metric import LOSS, OBJECTIVE, choose_monitor, figure_name
 from trainkit.training.feed import dtype_of, plan_batches
@@ -19,7 +20,7 @@ from trainkit.training.objective import Objective
 from trainkit.training.stack import Weights
 
 # Times the untrained loss. Training can recover from a spike, so only a vast one cuts it short.
-_BLOW_UP, _BLOW_UP_AT_THE_END = 1e6, 100
+_BLOW_UP = 1e6
 _LOSSES = (LOSS, figure_name("val", LOSS), figure_name("val", OBJECTIVE))
 
 
@@ -32,6 +33,7 @@ class Progress:
     history: list[dict[str, Any]] = field(default_factory=list)
     trace: list[dict[str, Any]] = field(default_factory=list)
     kept_epoch: int = 0
+    planned_epochs: int | None = None  # found by a rehearsal, in place of early stopping
 
 
 class Learner:
@@ -40,8 +42,14 @@ class Learner:
         self.network = initial_network(self.config, dataset)
         self.batches = plan_batches(self.config, len(dataset.train), self.network)
         self.objective = Objective(self.config.loss, [dataset])
-        self.metrics = metrics_of(self.config, dataset.target, self.objective)
+        [self.target] = self.objective.targets
+        self.metrics = metrics_of(self.config, self.target, self.objective)
         self.monitor = choose_monitor(self.config.monitor, self.config.monitor_mode, self.metrics)
+        self.has_validation = (
+            dataset.val is not dataset.train or self.config.data.source in LINE_FITS
+        )
+        if not self.has_validation:
+            self.monitor = self.monitor.on_training_rows()
         self.untrained_loss = dataset.target.untrained_loss(dataset.train.targets)
         self.progress = Progress()
         self.kept: Weights = {}
@@ -57,15 +65,18 @@ class Learner:
         return [n for n in names if n != OBJECTIVE and not self.metrics[n].on_training_rows]
 
     def measure(self, metric: str, outputs: Tensor, y: Tensor) -> float:
-        return float(self.metrics[metric].function(self.dataset.target, outputs, y))
+        return float(self.metrics[metric].function(self.target, outputs, y))
 
     def finish_epoch(self, row: dict[str, Any], snapshot: Callable[[], Weights]) -> None:
         """Take in an epoch's figures, keep the weights if they are to be exported, maybe stop."""
         progress, trainer = self.progress, self.config.trainer
-        patience, epoch = self.config.early_stopping.patience, row["epoch"]
+        patience = None if progress.planned_epochs else self.config.early_stopping.patience
+        if self.monitor.name not in row:  # a training figure that only the validation pass gives
+            row[self.monitor.name] = row[figure_name("val", self.monitor.metric)]
         progress.history.append(row)
-        is_last = epoch == trainer.max_epochs
-        progress.error = self._divergence(row, exporting=is_last and patience is None)
+        epoch = row["epoch"]
+        is_last = epoch == (progress.planned_epochs or trainer.max_epochs)
+        progress.error = self._divergence(row)
         if not math.isfinite(sum(row.values())):
             row.update({name: None for name, value in row.items() if not math.isfinite(value)})
         if progress.error:
@@ -88,13 +99,12 @@ class Learner:
         best = self.monitor.cost(kept)
         return best == math.inf or self.monitor.cost(row) < best
 
-    def _divergence(self, row: dict[str, Any], exporting: bool) -> str | None:
+    def _divergence(self, row: dict[str, Any]) -> str | None:
         loss, epoch = row[LOSS], row["epoch"]
         if not math.isfinite(sum(row.get(name, 0) for name in _LOSSES)):
             return f"The loss stopped being a finite number in epoch {epoch}."
         growing = epoch > 1 and loss > self.progress.history[0][LOSS]
-        limit = self.untrained_loss * (_BLOW_UP_AT_THE_END if exporting else _BLOW_UP)
-        if growing and loss > limit:
+        if growing and loss > _BLOW_UP * self.untrained_loss:
             return f"The training loss grew to {loss:.3g} by epoch {epoch}."
         return None
 

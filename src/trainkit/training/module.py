@@ -11,6 +11,7 @@ from torch.optim import Optimizer
 
 from trainkit.inputs.split import Batch
 from trainkit.targets.metric import VALIDATION_LOSS
+from trainkit.training.averaging import TailAverage
 from trainkit.training.feed import Feed, batch_sizes, dtype_of, epoch_seed
 from trainkit.training.history import History
 from trainkit.training.learner import Learner
@@ -21,7 +22,12 @@ from trainkit.training.updates import make_updater
 
 
 class TrainingModule(LightningModule):
-    def __init__(self, learners: Sequence[Learner], updater_state: dict[str, Any] | None) -> None:
+    def __init__(
+        self,
+        learners: Sequence[Learner],
+        updater_state: dict[str, Any] | None,
+        weight_sums: Tensor | None,
+    ) -> None:
         super().__init__()
         self.automatic_optimization = False  # which would treat the stack as one model
         self.learners = list(learners)  # those in the stack, in its order
@@ -35,6 +41,8 @@ class TrainingModule(LightningModule):
         val_sizes = batch_sizes(len(first.dataset.val), 8 * first.batches.size)
         self.train_feed = Feed([each.train for each in datasets], first.batches.sizes, dtype)
         self.val_feed = Feed([each.val for each in datasets], val_sizes, dtype)
+        planned = [learner.progress.planned_epochs or 0 for learner in learners]
+        self.average = TailAverage([n * len(first.batches.sizes) for n in planned], weight_sums)
         self._reseed()
 
     def configure_optimizers(self) -> Optimizer:
@@ -68,6 +76,7 @@ class TrainingModule(LightningModule):
         backward = partial(self._backward, rows=batch.y.shape[1])
         update = step(State(self.stack, self.objective, self.updater, optimizer, backward), batch)
         self.updater.after_step()
+        self.average.after_step(self.steps_done, self.stack.weights.detach())
         self.history.add_update(update, batch)
         return update.losses.sum()
 
@@ -79,8 +88,9 @@ class TrainingModule(LightningModule):
 
     def on_validation_epoch_end(self) -> None:
         """Close the epoch for each trial, before any callback looks at it."""
-        steps = self.current_epoch * len(self.train_feed.sizes) + self.batches_done
-        rows = self.history.close_epoch(self.current_epoch + 1, steps, self.rates, self._means())
+        rows = self.history.close_epoch(
+            self.current_epoch + 1, self.steps_done, self.rates, self._means()
+        )
         for slot, (learner, row) in enumerate(zip(self.learners, rows, strict=True)):
             learner.finish_epoch(row, partial(self.stack.snapshot, slot))
         self.updater.after_epoch(rows[0][VALIDATION_LOSS.name] or 0.0)
@@ -92,12 +102,16 @@ class TrainingModule(LightningModule):
         """For a ModelCheckpoint of the user's: the weights as their network names them."""
         checkpoint["network"] = self.stack.snapshot(0)
 
+    @property
+    def steps_done(self) -> int:
+        return self.current_epoch * len(self.train_feed.sizes) + self.batches_done
+
     def drop_stopped(self) -> None:
         """Prepare the next epoch for the trials that go on, or end training if none does."""
         slots = [slot for slot, learner in enumerate(self.learners) if learner.is_training]
         if slots and len(slots) < len(self.learners):
-            feeds = (self.train_feed, self.val_feed)
-            for part in (self.stack, self.updater, self.objective, self.history, *feeds):
+            others = (self.history, self.average, self.train_feed, self.val_feed)
+            for part in (self.stack, self.updater, self.objective, *others):
                 part.keep(slots)
         self.learners = [self.learners[slot] for slot in slots]
         if slots:

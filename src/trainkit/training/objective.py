@@ -1,15 +1,16 @@
 """What training minimises, for every trial at once."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from trainkit.common.building import build_function
 from trainkit.config.components import LossConfig, OwnLossConfig
 from trainkit.inputs.dataset import Dataset
+from trainkit.targets.target import Target
 
 
 class Objective(nn.Module):
@@ -19,34 +20,41 @@ class Objective(nn.Module):
 
     def __init__(self, config: LossConfig | OwnLossConfig, datasets: Sequence[Dataset]) -> None:
         super().__init__()
-        self.target = datasets[0].target
         self.is_standard = config == LossConfig()
         self.own: Callable[[Tensor, Tensor], Tensor] | None = None
-        self.smoothing, table = 0.0, None
+        self.smoothing, balanced = 0.0, False
         if isinstance(config, OwnLossConfig):
             self.own = build_function(_with_tensors(config.spec()))
         else:
             self.smoothing, balanced = config.label_smoothing, config.class_weights == "balanced"
-            found = (
-                d.target.loss_weights(d.train.targets, balanced, self.smoothing) for d in datasets
-            )
-            if weights := [each for each in found if each is not None]:
-                table = torch.tensor(np.stack(weights), dtype=torch.float32)
-        self.register_buffer("class_weights", table)
+        self.targets = [
+            d.target.for_loss(d.train.targets, balanced, self.smoothing) for d in datasets
+        ]
+        weights = [target.loss_weights for target in self.targets]
+        self.register_buffer("class_weights", torch.tensor(weights) if balanced else None)
 
     def forward(self, outputs: Tensor, y: Tensor, weights: Tensor | None = None) -> Tensor:
         """Each trial's mean loss, [trials]. `weights` are the rows' own, [trials, rows]."""
         outputs, y, weights = members_as_rows(outputs, y, weights)
         if self.own:
             return torch.stack([self.own(*pair).mean() for pair in zip(outputs, y, strict=True)])
-        losses = self.target.losses(outputs, y, self.smoothing)
+        losses = self.targets[0].losses(outputs, y, self.smoothing)
         if self.class_weights is not None:
             losses = losses * self.class_weights.gather(1, y).unsqueeze(2)
         if weights is not None:
             losses = losses * (weights / weights.mean(1, keepdim=True)).unsqueeze(2)
         return losses.mean((1, 2))
 
+    def alike(self) -> Iterator[tuple[Target, slice]]:
+        """Stretches of the stack that one target can score, as their class weights are equal."""
+        start = 0
+        for _, stretch in itertools.groupby(self.targets, lambda target: target.loss_weights):
+            end = start + len(list(stretch))
+            yield self.targets[start], slice(start, end)
+            start = end
+
     def keep(self, trials: list[int]) -> None:
+        self.targets = [self.targets[trial] for trial in trials]
         if self.class_weights is not None:
             self.class_weights = self.class_weights[trials]
 

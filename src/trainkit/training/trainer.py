@@ -2,10 +2,9 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,11 +14,10 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from trainkit.common.errors import UserError
 from trainkit.config.schema import TrainerConfig
-from trainkit.training.callbacks.checkpointer import Checkpointer
+from trainkit.training.callbacks.checkpointer import Checkpointer, Saving
 from trainkit.training.callbacks.mid_epoch import MidEpochResume
 from trainkit.training.callbacks.own import own_callbacks, trainer_options
 from trainkit.training.checkpoint import Restored
-from trainkit.training.learner import Learner
 from trainkit.training.module import TrainingModule
 
 _BARE: dict[str, Any] = {
@@ -56,12 +54,7 @@ def make_trainer(
 
 
 def fit(
-    restored: Restored,
-    folder: Path,
-    checkpoint: Path,
-    callbacks: Sequence[Callback],
-    on_save: Callable[[], None],
-    on_stop: Callable[[Learner], None],
+    restored: Restored, callbacks: Sequence[Callback] = (), saving: Saving | None = None
 ) -> None:
     """Train the learners that have not stopped, from the epoch that they have reached."""
     learners = [learner for learner in restored.learners if learner.is_training]
@@ -72,13 +65,13 @@ def fit(
     for callback, state in zip(own, restored.callbacks, strict=False):
         callback.load_state_dict(state)
     mid_epoch = [MidEpochResume(restored.mid_epoch)] if restored.mid_epoch else []
-    checkpointer = Checkpointer(checkpoint, own, on_save, on_stop)
-    options = trainer_options(own, folder / learners[0].trial.name)
-    trainer = make_trainer(config.trainer, [*mid_epoch, *own, *callbacks, checkpointer], **options)
+    options = trainer_options(own, saving.folder / learners[0].trial.name) if saving else {}
+    callbacks = [*mid_epoch, *own, *callbacks, Checkpointer(saving, own)]
+    trainer = make_trainer(config.trainer, callbacks, **options)
     epochs: Any = trainer.fit_loop.epoch_progress.current
     epochs.ready = epochs.started = len(learners[0].progress.history)
     epochs.processed = epochs.completed = epochs.ready
-    trainer.fit(TrainingModule(learners, restored.updater))
+    trainer.fit(TrainingModule(learners, restored.updater, restored.weight_sums))
 
 
 @contextmanager

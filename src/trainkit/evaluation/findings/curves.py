@@ -15,6 +15,7 @@ from trainkit.runs.settings import setting
 from trainkit.targets.metric import LOSS, VALIDATION_LOSS
 
 _FEW_ROWS_RULE = 2.5  # the noise in a mean loss when four or five rows carry all of it
+_STEEP_RISE = 10  # no luck excuses exporting weights with this many times the best loss
 
 
 @dataclass(frozen=True)
@@ -105,8 +106,9 @@ def _still_improving(record: RunRecord, curves: Curves) -> Finding | None:
     falling = np.mean(np.diff(val[late:]) < 0) >= 0.7
     if not (ran_out and falling and before - val[-1] > max(0.02 * curves.naive, 0.03 * before)):
         return None
+    rows = "validation" if record.has_validation else "training"
     message = (
-        f"The validation loss was still falling when training ended: from {figure(val[late])} at "
+        f"The {rows} loss was still falling when training ended: from {figure(val[late])} at "
         f"epoch {late + 1:,} to {figure(val[-1])} at epoch {epochs:,}."
     )
     # With epochs to spare already, larger steps are the cheaper remedy.
@@ -132,19 +134,12 @@ def overfit(record: RunRecord, curves: Curves) -> Finding | None:
     turn = int(curves.val.argmin())
     best, end = curves.val[turn], median(curves.val[-3:].tolist())
     train_end = median(curves.train[-3:].tolist())
-    if not (train_end < curves.train[turn] and train_end < end and end > 1.1 * best):
+    if not (train_end < curves.train[turn] and train_end < end and end > 1.1 * best > 0):
         return None
-    low, high = record.intervals.get(VALIDATION_LOSS.name, (1.0, 1.0))
-    noise = math.sqrt(high / low) if low else 1.0  # the factor by which other rows could move it
-    if noise > _FEW_ROWS_RULE:
-        # A confident mistake or two make the whole rise. That is luck, unless the network is so
-        # large that memorising is to be expected.
-        if record.parameter_count - record.frozen_count < 10 * curves.rows:
-            return None
-    elif end < noise * best:
+    protected = record.chosen_on_validation
+    if (protected or end < _STEEP_RISE * best) and _could_be_luck(end / best, record, curves):
         return None
     # A rise after the kept epoch harms nothing, so only a steep one is worth a word.
-    protected = record.chosen_on_validation
     if end - best < (0.5 if protected else 0.05) * curves.naive:
         return None
     message = (
@@ -159,3 +154,13 @@ def overfit(record: RunRecord, curves: Curves) -> Finding | None:
     decay = 10 * (setting(record, "optim.weight_decay") or 0.001)
     changes = applicable(record, {"model.dropout": dropout}) or {"optim.weight_decay": decay}
     return finding("overfit", message, changes)
+
+
+def _could_be_luck(rise: float, record: RunRecord, curves: Curves) -> bool:
+    low, high = record.intervals.get(VALIDATION_LOSS.name, (1.0, 1.0))
+    noise = math.sqrt(high / low) if low else 1.0  # the factor by which other rows could move it
+    if noise <= _FEW_ROWS_RULE:
+        return rise < noise
+    # One or two confident mistakes make the whole rise. That is luck, unless the network is so
+    # large that memorising is to be expected.
+    return record.parameter_count - record.frozen_count < 10 * curves.rows

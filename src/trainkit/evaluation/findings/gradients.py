@@ -49,7 +49,7 @@ def _dead_units(record: RunRecord) -> Finding | None:
 
 def _vanishing(record: RunRecord) -> Finding | None:
     layers = [row for row in record.evidence.get("layers", []) if row["grad_rms"] is not None]
-    ratio = _LAYER_RATIO if record.beats_baseline else _LAYER_RATIO_IF_STALLED
+    ratio = _LAYER_RATIO_IF_STALLED if record.verdict and not record.verdict.beats else _LAYER_RATIO
     if len(layers) < 2 or not layers[0]["grad_rms"] * ratio < layers[-1]["grad_rms"]:
         return None
     first, last = layers[0], layers[-1]

@@ -6,7 +6,7 @@ from trainkit.common.statistics import share_interval
 from trainkit.common.text import figure
 from trainkit.evaluation.baselines import baselines_of
 from trainkit.evaluation.findings.advice import applicable, finding, scaled_rate
-from trainkit.evaluation.verdict import surely_beats
+from trainkit.evaluation.verdict import verdict_on
 from trainkit.inputs.dataset import Dataset
 from trainkit.runs.record import Finding, RunRecord
 from trainkit.runs.settings import setting
@@ -39,7 +39,7 @@ def no_signal(record: RunRecord, dataset: Dataset, remedy: str | None) -> Findin
     elif verdict.within_noise and (verdict.gain or 0) >= 20:
         message += "The gain may be real, but so few cannot show it."
         changes = {"data.val": 0.4} if 0 < (setting(record, "data.val") or 0) < 0.4 else {}
-    elif surely_beats(baselines.linear.errors, baselines.best.errors, dependence):
+    elif verdict_on(dataset, dataset.target, baselines.linear.outputs).beats:
         message += "A linear model does beat it, so there is something to learn."
         changes = {"model": "linear"}
     else:
@@ -79,6 +79,9 @@ def imbalance(record: RunRecord) -> Finding | None:
         f"Accuracy of {figure(accuracy)} flatters the model: counting each class alike it is "
         f'{figure(balanced)}, and of the {rows:,} rows of "{label}" it gets {right:,} right.'
     )
-    weighted = setting(record, "loss.class_weights") == "balanced"
-    changes = scaled_rate(record, 0.3) if weighted else {"loss.class_weights": "balanced"}
-    return finding("imbalance", message, changes)
+    if setting(record, "loss.class_weights") != "none":
+        return finding("imbalance", message, {})
+    # It is a trade, and so no suggestion for a model that works.
+    message += " loss.class_weights=balanced would find more of them, and more false ones too."
+    is_lost = record.verdict is not None and not record.verdict.beats
+    return finding("imbalance", message, {"loss.class_weights": "balanced"} if is_lost else {})

@@ -10,7 +10,7 @@ import numpy as np
 
 from trainkit.common.statistics import difference_interval, mean_interval
 from trainkit.common.text import figure
-from trainkit.evaluation.ranking.groups import ATTEMPT, group_trials
+from trainkit.evaluation.ranking.groups import ATTEMPT, group_trials, held_out_side
 from trainkit.runs.ranking import Comparison, Estimate, Group, Lead
 from trainkit.runs.record import Finding
 from trainkit.runs.settings import title
@@ -66,7 +66,9 @@ def _mean(trials: list[Summary], name: str) -> float | None:
 
 
 def _figures(trials: list[Summary], name: str) -> dict[tuple[Any, ...], float]:
-    return {t.repeat: value for t in trials if (value := t.final.get(name)) is not None}
+    is_validation = split_and_metric(name)[0] == "val"
+    shown = (t for t in trials if not is_validation or held_out_side(t) == "val")
+    return {t.repeat: value for t in shown if (value := t.final.get(name)) is not None}
 
 
 def _independent(figures: dict[tuple[Any, ...], float]) -> list[float]:
@@ -87,8 +89,10 @@ def _estimate(trials: list[Summary], name: str) -> Estimate | None:
 
 
 def _group(rank: int, settings: dict[str, Any], trials: list[Summary], monitor: Monitor) -> Group:
-    metric = trials[0].target_kind.headline.name
-    baselines = [trial.baseline.figures.get(metric) for trial in trials if trial.baseline]
+    metric, side = trials[0].target_kind.headline.name, held_out_side(trials[0])
+    # Among runs with validation rows, one without any has nothing to show.
+    side, scored = ("val", []) if (side, monitor.split) == ("train", "val") else (side, trials)
+    baselines = [trial.baseline.figures.get(metric) for trial in scored if trial.baseline]
     known = [value for value in baselines if value is not None]
     first = next((trial for trial in trials if trial.status == "finished"), trials[0])
     return Group(
@@ -96,10 +100,10 @@ def _group(rank: int, settings: dict[str, Any], trials: list[Summary], monitor: 
         settings=settings,
         folders=[str(trial.folder) for trial in trials],
         statuses=dict(Counter(trial.status for trial in trials)),
-        monitored=_estimate(trials, monitor.name),
-        loss=_estimate(trials, VALIDATION_LOSS.name),
-        metric=figure_name("val", metric),
-        score=_estimate(trials, figure_name("val", metric)),
+        monitored=_estimate(scored, monitor.name),
+        loss=_estimate(scored, VALIDATION_LOSS.name) if side == "val" else None,
+        metric=figure_name(side, metric),
+        score=_estimate(scored, figure_name(side, metric)),
         baseline=fmean(known) if known else None,
         beats_baseline=sum(trial.verdict.beats for trial in trials if trial.verdict),
         findings=dict(Counter(kind for trial in trials for kind in _by_kind([trial]))),
@@ -193,6 +197,7 @@ def _warnings(scored: list[list[Summary]], differing: list[str]) -> list[str]:
         warnings.append("Runs scored on their training rows are ranked by fit, not by prediction.")
     if scored and _share_lost(scored[0]):
         warnings.append("Some of the winner's trials did not finish, so its mean may flatter it.")
-    if scored and not any(trial.verdict and trial.verdict.beats for trial in scored[0]):
+    verdicts = [trial.verdict for trial in scored[0] if trial.verdict] if scored else []
+    if verdicts and not any(verdict.beats for verdict in verdicts):
         warnings.append("Not even the winner beats the baseline.")
     return warnings

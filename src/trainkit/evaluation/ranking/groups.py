@@ -76,3 +76,8 @@ def _distinguishing(configs: list[dict[str, Any]], named: dict[str, None]) -> li
             keys.append(key)
             labels, distinct = longer, len(set(longer))
     return keys
+
+
+def held_out_side(trial: Summary) -> str:
+    """Whose figures stand for a trial: "val", or "train" if it has no validation rows."""
+    return "train" if trial.scored_on_training_rows and trial.monitor.split == "train" else "val"

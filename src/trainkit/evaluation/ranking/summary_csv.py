@@ -9,9 +9,10 @@ from typing import Any
 
 from trainkit.common.files import write_atomically
 from trainkit.common.text import spreadsheet_safe
+from trainkit.evaluation.ranking.groups import held_out_side
 from trainkit.runs.settings import as_text
 from trainkit.runs.summaries import Summary, shared_monitor
-from trainkit.targets.metric import LOSS
+from trainkit.targets.metric import LOSS, split_and_metric
 
 
 def write_summary(path: Path, summaries: Sequence[Summary]) -> None:
@@ -33,7 +34,7 @@ def write_summary(path: Path, summaries: Sequence[Summary]) -> None:
 
 def _sections(trial: Summary, rank: int, home: Path) -> list[dict[str, Any]]:
     folder = os.path.relpath(trial.folder, home)
-    figures = {name: value for name, value in trial.final.items() if value is not None}
+    figures = {name: v for name, v in trial.final.items() if v is not None and _shows(trial, name)}
     # A swept `loss` group would otherwise share its column with the figure of that name.
     settings = {f"{key}.choice" if key == LOSS else key: v for key, v in trial.settings.items()}
     judged: dict[str, Any] = {}
@@ -48,6 +49,10 @@ def _sections(trial: Summary, rank: int, home: Path) -> list[dict[str, Any]]:
         judged,
         {"findings": " ".join(finding.kind for finding in trial.findings)},
     ]
+
+
+def _shows(trial: Summary, figure: str) -> bool:
+    return held_out_side(trial) == "val" or split_and_metric(figure)[0] != "val"
 
 
 def _cell(value: Any) -> str:

@@ -67,7 +67,7 @@ def _forecast(forecast: dict[str, Any], target: str, baseline: str) -> Chart:
         "showlegend": True,
         "hovermode": "x unified",
     }
-    caption = f"The last {len(times):,} validation steps, each forecast from those before it."
+    caption = f"The last {len(times):,} steps, each forecast from those before it."
     return Chart("Forecast over time", data, layout, caption, 340)
 
 

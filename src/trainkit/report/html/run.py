@@ -9,6 +9,7 @@ from trainkit.report.html.curves import training_curves
 from trainkit.report.html.predictions import prediction_charts
 from trainkit.report.html.updates import replay
 from trainkit.report.html.weights import first_layer
+from trainkit.report.notes import notes_on_figures
 from trainkit.runs.record import RunRecord, read_run
 from trainkit.runs.settings import as_text, title
 from trainkit.targets.metric import LOSS, OBJECTIVE, SPLIT_WORDS, figure_name
@@ -37,7 +38,7 @@ def run_page(folder: Path) -> dict[str, Any]:
             kind.label_of(figure_name("val", name)): [figure_name(s, name) for s in splits]
             for name in record.metric_names
         },
-        "figures_note": kind.figures_note(record.data.target, record.data.positive),
+        "notes": list(notes_on_figures(record)) if record.final else [],
         "settings": {key: as_text(value) for key, value in flatten(record.config).items()},
     }
 

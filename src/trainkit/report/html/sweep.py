@@ -16,6 +16,7 @@ from trainkit.runs.json_files import read_json
 from trainkit.runs.ranking import Comparison
 from trainkit.runs.settings import as_text
 from trainkit.runs.summaries import Summary, by_data, read_summaries
+from trainkit.targets.metric import SPLIT_WORDS, split_and_metric
 from trainkit.targets.target import Target
 
 _MOST_RANKINGS_CHARTED = 12
@@ -76,10 +77,11 @@ def _tiles(comparison: Comparison, kind: type[Target]) -> list[Tile]:
     }
     test = Tile(f"Test {metric}", figure(comparison.test_score), "took no part in the ranking")
     over = " over seeds" if comparison.repeated_over == ["seed"] else " over splits"
+    side = split_and_metric(winner.metric)[0]
     wins = f"{winner.beats_baseline:,} of {len(winner.folders):,}"
     return [
         *(Tile(n, figure(e.mean), interval_text(e.interval, over)) for n, e in estimates.items()),
         *[test] * (comparison.test_score is not None),
-        Tile(f"Baseline {metric}", figure(winner.baseline), "on the validation rows"),
-        Tile("Beat the baseline", wins, "of the winner’s runs"),
+        Tile(f"Baseline {metric}", figure(winner.baseline), f"on the {SPLIT_WORDS[side]} rows"),
+        *[Tile("Beat the baseline", wins, "of the winner’s runs")] * (side == "val"),
     ]

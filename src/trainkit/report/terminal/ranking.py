@@ -8,6 +8,7 @@ from trainkit.common.text import figure
 from trainkit.report.terminal.results import show_finding
 from trainkit.runs.ranking import Comparison, Estimate, Group
 from trainkit.runs.settings import as_text
+from trainkit.targets.metric import figure_name, split_and_metric
 
 MOST_ROWS = 20
 _LONGEST_VALUE = 28
@@ -50,7 +51,8 @@ def show_ranking(comparison: Comparison) -> None:
         wins = f"{winner.beats_baseline:,} of {len(winner.folders):,}"
         paragraph(f"The winner's runs beat the baseline: {wins}.", "")
     if comparison.test_score is not None:
-        name, score = winner.metric.replace("val", "test"), figure(comparison.test_score)
+        name = figure_name("test", split_and_metric(winner.metric)[1])
+        score = figure(comparison.test_score)
         paragraph(f"Its {name}, on rows that took no part in the ranking, is {score}.", "")
     if comparison.findings:
         heading("Findings in the winner's runs")

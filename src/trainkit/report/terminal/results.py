@@ -2,8 +2,9 @@
 
 from trainkit.common.terminal import heading, paragraph, say, table
 from trainkit.common.text import figure
+from trainkit.report.notes import notes_on_figures
 from trainkit.runs.record import Baseline, Finding, RunRecord
-from trainkit.targets.metric import LOSS, SPLIT_WORDS, VALIDATION_LOSS, figure_name
+from trainkit.targets.metric import LOSS, SPLIT_WORDS, figure_name
 from trainkit.targets.target import Target
 
 
@@ -24,11 +25,10 @@ def show_finding(finding: Finding, label: str) -> None:
 
 
 def _show_figures(record: RunRecord) -> None:
-    data = record.data
     heading(f"Results (epoch {record.kept_epoch})" if record.kept_epoch else "Results")
     if record.line:
         say("  " + ", ".join(f"{name}={value:.6g}" for name, value in record.line.items()))
-    kind, splits = data.target_kind, record.splits_shown
+    kind, splits = record.data.target_kind, record.splits_shown
     rows = [["", *(SPLIT_WORDS[split] for split in splits)]]
     for name in record.metric_names:
         keys = [figure_name(split, name) for split in splits]
@@ -42,16 +42,8 @@ def _show_figures(record: RunRecord) -> None:
         if name != LOSS and any(key in record.intervals for key in keys):
             rows.append(["  95% interval", *(_span(record.intervals.get(key)) for key in keys)])
     table(rows, "<>")
-    if note := kind.figures_note(data.target, data.positive):
+    for note in notes_on_figures(record):
         paragraph(note)
-    if record.chosen_on_validation and record.monitor != VALIDATION_LOSS:
-        paragraph(
-            f"This is the epoch with the best {kind.words_for(record.monitor.name)} (monitor)."
-        )
-    if data.scored_on_training_rows:
-        paragraph("Scored on the training rows: none were held out for validation.")
-    elif record.chosen_on_validation:
-        paragraph("The validation rows chose this epoch, so their figures flatter it a little.")
 
 
 def _span(interval: tuple[float, float] | None) -> str:
@@ -59,7 +51,7 @@ def _span(interval: tuple[float, float] | None) -> str:
 
 
 def _show_baselines(record: RunRecord) -> None:
-    if record.baseline is None or record.verdict is None:
+    if record.baseline is None:
         return
     rows = "training" if record.data.scored_on_training_rows else "validation"
     heading(f"Baselines, on the same {rows} rows")
@@ -70,6 +62,12 @@ def _show_baselines(record: RunRecord) -> None:
         ],
         "<<><><>",
     )
+    if record.verdict is None:
+        say()
+        paragraph(
+            "There is no verdict: only held-out rows can show how the model does on new ones.", ""
+        )
+        return
     say(f"\nbeats baseline: {record.verdict.text}")
     if record.line:  # the model is the linear one
         return

@@ -1,7 +1,5 @@
 """TensorBoard's extras for a single run: its graph, histograms, confusion matrix and config."""
 
-import contextlib
-import io
 import re
 import time
 import warnings
@@ -37,8 +35,9 @@ def _traced(network: nn.Module, rows: np.ndarray) -> bytes:
     from torch.utils.tensorboard._pytorch_graph import graph
 
     example = torch.tensor(rows, dtype=next(network.parameters()).dtype)
-    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-        return graph(network, example)[0].SerializeToString()
+    with warnings.catch_warnings(action="ignore"):
+        # Traced here, because `graph` prints when its own attempt fails.
+        return graph(torch.jit.trace(network.eval(), example), example)[0].SerializeToString()
 
 
 def histogram_event(tensors: Mapping[str, Tensor], epoch: int) -> Event:
@@ -64,7 +63,8 @@ def text_events(record: RunRecord) -> list[Event]:
         names, counts = [_inert(label) for label in confusion["labels"]], confusion["counts"]
         cells = [["actual ↓ predicted →", *names]]
         cells += [[name, *map(str, row)] for name, row in zip(names, counts, strict=True)]
-        summaries.append(text_pb("val/confusion_matrix", np.array(cells)))
+        side = "val" if record.has_validation else "train"
+        summaries.append(text_pb(f"{side}/confusion_matrix", np.array(cells)))
     return [event_of(summary) for summary in summaries]
 
 

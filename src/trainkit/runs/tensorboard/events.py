@@ -6,7 +6,7 @@ take longer than a stacked trial takes to train.
 
 import struct
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ class EventFile:
         earlier = sorted(folder.glob(EVENT_FILES))
         kept = [e for file in earlier[-1:] for e in _read(file) if 0 < e.step <= epochs_done]
         self.path = folder / EVENT_FILES.replace("*", f"{time.time():.6f}")
+        self.shows = record.shows
         self.epochs = max((e.step for e in kept if _is_history(e)), default=0)
         version = Event(wall_time=time.time(), file_version="brain.Event:2")
         write_atomically(self.path, _framed([version, event_of(session_start(record)), *kept]))
@@ -42,7 +43,7 @@ class EventFile:
             file.write(_framed(events))
 
     def catch_up(self, history: Sequence[Mapping[str, Any]]) -> None:
-        self.append(_history_events(history[self.epochs :]))
+        self.append(_history_events(history[self.epochs :], self.shows))
         self.epochs = len(history)
 
     def close(self, record: RunRecord) -> None:
@@ -63,17 +64,20 @@ def _is_history(event: Event) -> bool:
     return any(value.tag == "lr" for value in event.summary.value)
 
 
-def _history_events(rows: Sequence[Mapping[str, Any]]) -> Iterator[Event]:
+def _history_events(
+    rows: Sequence[Mapping[str, Any]], shows: Callable[[str], bool]
+) -> Iterator[Event]:
     """One event for each epoch. It is the same object each time, refilled."""
-    event, slots = event_of(Summary()), []
+    event, slots = event_of(Summary()), {}
     columns: list[str] = []
     for row in rows:
         present = [name for name, value in row.items() if value is not None][2:]  # past epoch, step
         if present != columns:
             del event.summary.value[:]
-            columns, slots = present, [event.summary.value.add(tag=_tag(c)) for c in present]
+            columns = present
+            slots = {c: event.summary.value.add(tag=_tag(c)) for c in present if shows(c)}
         event.step = row["epoch"]
-        for slot, column in zip(slots, columns, strict=True):
+        for column, slot in slots.items():
             slot.simple_value = row[column]
         yield event
 

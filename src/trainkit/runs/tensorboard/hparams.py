@@ -57,7 +57,7 @@ def final_figures(record: RunRecord) -> Summary:
     }
     for group, figures in (("compare", shared), ("final", final)):
         for name, value in figures.items():
-            if value is not None:
+            if value is not None and record.shows(name):
                 summary.value.add(tag=f"{group}/{name}", simple_value=value)
     return summary
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytorch_lightning import Callback, Trainer
 
@@ -18,16 +18,16 @@ SECONDS_BETWEEN_SAVES = 2.0
 TRAINING_PER_SAVE = 10  # saving takes at most a tenth of the time, however large the stack
 
 
+class Saving(NamedTuple):
+    folder: Path  # the run's or the sweep's
+    checkpoint: Path
+    on_save: Callable[[], None]
+    on_stop: Callable[[Learner], None]
+
+
 class Checkpointer(Callback):
-    def __init__(
-        self,
-        checkpoint: Path,
-        own: Sequence[Callback],
-        on_save: Callable[[], None],
-        on_stop: Callable[[Learner], None],
-    ) -> None:
-        self.checkpoint, self.own = checkpoint, own
-        self.on_save, self.on_stop = on_save, on_stop
+    def __init__(self, saving: Saving | None, own: Sequence[Callback]) -> None:
+        self.saving, self.own = saving, own
         self.due = time.time() + SECONDS_BETWEEN_SAVES
 
     def on_train_batch_end(
@@ -45,12 +45,12 @@ class Checkpointer(Callback):
                 learner.stop("finished", partial(pl_module.stack.snapshot, slot))
         stopped = [learner for learner in pl_module.learners if not learner.is_training]
         pl_module.drop_stopped()
-        if not trainer.is_global_zero:
+        if not (self.saving and trainer.is_global_zero):
             return
         if not pl_module.learners or time.time() >= self.due:
             self._save(pl_module, stopped, mid_epoch=None)
         for learner in stopped:
-            self.on_stop(learner)
+            self.saving.on_stop(learner)
 
     def on_train_end(self, trainer: Trainer, pl_module: TrainingModule) -> None:
         if pl_module.learners:  # Lightning's EarlyStopping runs after the epoch's other hooks
@@ -59,9 +59,11 @@ class Checkpointer(Callback):
     def _save(
         self, module: TrainingModule, stopped: Sequence[Learner], mid_epoch: dict[str, Any] | None
     ) -> None:
+        if not self.saving:
+            return
         started = time.time()
         own = [callback.state_dict() for callback in self.own]
-        save_checkpoint(self.checkpoint, module, stopped, own, mid_epoch)
-        self.on_save()
+        save_checkpoint(self.saving.checkpoint, module, stopped, own, mid_epoch)
+        self.saving.on_save()
         took = time.time() - started
         self.due = time.time() + max(SECONDS_BETWEEN_SAVES, TRAINING_PER_SAVE * took)

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from trainkit.common.terminal import is_silent, say
 from trainkit.common.text import figure
-from trainkit.targets.metric import LOSS, VALIDATION_LOSS, figure_name
+from trainkit.targets.metric import LOSS, figure_name
 from trainkit.training.module import TrainingModule
 
 _BAR = "  {desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} {elapsed}{postfix}"
@@ -30,14 +30,14 @@ class ProgressDisplay(Callback):
             self.bar = tqdm(
                 desc=self.stack_name or "epoch",
                 initial=trainer.current_epoch,
-                total=trainer.max_epochs,
+                total=_last_epoch(pl_module),
                 file=sys.stdout,
                 bar_format=_BAR,
                 leave=False,
             )
 
     def on_validation_end(self, trainer: Trainer, pl_module: TrainingModule) -> None:
-        epoch, epochs = trainer.current_epoch + 1, trainer.max_epochs or 1
+        epoch, epochs = trainer.current_epoch + 1, _last_epoch(pl_module)
         if self.bar is not None:
             self.bar.set_postfix_str(self._figures(pl_module), refresh=False)
             self.bar.update()
@@ -56,11 +56,11 @@ class ProgressDisplay(Callback):
         if self.stack_name:
             best = figure(monitor.best(rows)[monitor.name])
             return f"{len(rows)} training, best {monitor.name} {best}"
-        names = [LOSS, VALIDATION_LOSS.name]
-        if monitor.name not in names:
-            names.append(monitor.name)
-        elif target.headline is target.score:  # otherwise it only restates the loss
-            names.append(figure_name("val", target.score.name))
+        side = "val" if module.learners[0].has_validation else "train"
+        names = dict.fromkeys([LOSS, figure_name(side, LOSS), monitor.name])
+        # An RMSE would only restate the loss.
+        if monitor.metric == LOSS and target.headline is target.score:
+            names[figure_name(side, target.score.name)] = None
         figures = "  ".join(f"{name} {figure(rows[0][name])}" for name in names)
         return f"step {rows[0]['step']}  {figures}"
 
@@ -72,3 +72,9 @@ class ProgressDisplay(Callback):
         self, trainer: Trainer, pl_module: TrainingModule, exception: BaseException
     ) -> None:
         self.on_train_end(trainer, pl_module)
+
+
+def _last_epoch(module: TrainingModule) -> int:
+    return max(
+        each.progress.planned_epochs or each.config.trainer.max_epochs for each in module.learners
+    )

@@ -1,0 +1,25 @@
+"""What a reader should know about a run's figures, in the terminal and on the page alike."""
+
+from collections.abc import Iterator
+
+from trainkit.runs.record import RunRecord
+from trainkit.targets.metric import VALIDATION_LOSS, figure_name
+
+
+def notes_on_figures(record: RunRecord) -> Iterator[str]:
+    data, kind = record.data, record.data.target_kind
+    if note := kind.figures_note(data.target, data.positive):
+        yield note
+    headline = figure_name("val", kind.headline.name)
+    value, interval = record.final.get(headline), record.intervals.get(headline)
+    if not kind.headline.higher_is_better and value and interval and interval[1] > 2 * value:
+        yield (
+            f"A few large errors rule the {kind.headline.label}. Their tail is too heavy, or the "
+            "rows are too few, to tell it well."
+        )
+    if data.scored_on_training_rows:
+        yield "Scored on the training rows: none were held out."
+    elif record.chosen_on_validation:
+        if record.monitor != VALIDATION_LOSS:
+            yield f"This epoch had the best {kind.words_for(record.monitor.name)} (monitor)."
+        yield "The validation rows chose this epoch, so their figures flatter it a little."
