@@ -1,4 +1,4 @@
-"""A code such as -9999 is named, and `data.blanks` then makes it what an empty cell would be."""
+"""A code such as -9999 that is kept is named, and `data.blanks` then makes it an empty cell."""
 
 import shlex
 
@@ -57,7 +57,7 @@ def test_a_rare_flag_a_trend_or_a_harmless_extreme_is_none():
 def test_the_suggestion_gives_the_run_and_the_predictions_of_empty_cells(task, columns):
     readings(-9999.9, columns).write_csv("coded.csv", separator=";", decimal_comma=True)
     readings(None, columns).write_csv("empty.csv", null_value="NA")
-    words = [*task.split(), "data.target=heat", SHORT]
+    words = [*task.split(), "data.target=heat", "data.outliers=keep", SHORT]
 
     [found] = outliers_of(trainkit.train(*words, "data.path=coded.csv", quiet=True))
     for name in columns:
@@ -73,10 +73,10 @@ def test_the_suggestion_gives_the_run_and_the_predictions_of_empty_cells(task, c
 
 
 def test_it_is_blamed_for_a_run_without_signal_and_earlier_blanks_are_kept():
-    readings(-9999, ["heat"]).write_csv("coded.csv")
+    readings(-4321, ["heat"]).write_csv("coded.csv")
     words = ("task=table", "data.path=coded.csv", "data.target=heat", "data.blanks=77", SHORT)
     findings = {f.kind: f for f in trainkit.train(*words, quiet=True).record.findings}
-    assert findings["no_signal"].suggestion == "'data.blanks=[77,-9999]'"
+    assert findings["no_signal"].suggestion == "'data.blanks=[77,-4321]'"
     assert "nothing more to learn" not in findings["no_signal"].message
 
 

@@ -1,12 +1,16 @@
-"""Codes for "missing" act as blanks, and real extremes stay."""
+"""Codes for "missing" act as blanks, wild values do no harm, and real extremes stay."""
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_wine
 
+import trainkit
+from trainkit.inputs import loading
 from trainkit.inputs.outliers import missing_codes
+from trainkit.inputs.settings import DataConfig
 
 CODES = [-9999, -999.9, -200, -99, -1, 999, 9999.99, 7777, -32768, 1e30]
 
@@ -40,3 +44,83 @@ def test_caps_zeros_and_the_ends_of_scales_are_real(seed):
         np.full(30, np.nan),
     ]
     assert [missing_codes(column.astype(float)) for column in columns] == [[]] * len(columns)
+
+
+def table(rows=400, seed=0):
+    x, z, noise = np.random.default_rng(seed).normal(size=(3, rows))
+    return pl.DataFrame({"x": x, "z": z, "y": 2 * x + z + 0.2 * noise})
+
+
+def planted(frame, column, value, rows=(5,)):
+    return frame.with_columns(frame[column].clone().scatter(list(rows), value))
+
+
+def load(frame, name="data.csv", **keys):
+    frame.write_csv(name)
+    return loading.load(DataConfig(path=name, target="y", **keys))
+
+
+def encoded(data, frame):
+    return data.encoder.encode(data.encoder.read(frame)).x
+
+
+@pytest.mark.parametrize("column", ["x", "y"])
+@pytest.mark.parametrize("rows", [[5], range(0, 400, 5)])
+def test_a_code_is_an_empty_cell_in_training_and_in_prediction(column, rows):
+    coded, empty = (planted(table(), column, value, rows) for value in (-9999, None))
+    ours, expected = load(coded), load(empty, "empty.csv")
+    assert np.array_equal(ours.train.x, expected.train.x)
+    assert np.array_equal(ours.val.y, expected.val.y)
+    assert np.array_equal(encoded(ours, coded), encoded(expected, empty))
+    assert f"(or data.outliers=keep): {column} (-9999)." in " ".join(ours.notes)
+    assert ("x is blank" in ours.encoder.feature_names) == (column == "x" and len(rows) > 1)
+
+
+def test_a_code_that_first_comes_in_new_rows_is_a_blank():
+    planted(table(50), "y", -999).write_csv("val.csv")
+    data = load(table(), val_path="val.csv")
+    assert len(data.val) == 49
+    coded, empty = (encoded(data, planted(table(), "x", value)) for value in (-999, None))
+    assert np.array_equal(coded, empty)
+
+
+def test_keep_leaves_every_number_as_it_is():
+    frame = planted(table(), "x", -9999)
+    data = load(frame, outliers="keep", val=0.0)
+    x = frame["x"].to_numpy()
+    assert data.train.x[:, 0] == pytest.approx((x - x.mean()) / x.std(), abs=1e-5)
+
+
+@given(st.floats(50, 1e90), st.sampled_from([-1, 1]))
+def test_no_new_value_is_far_out_once_encoded(value, sign):
+    data = load(table())
+    assert np.abs(encoded(data, planted(table(9), "x", sign * value))).max() < 4
+
+
+def test_an_extreme_that_the_target_follows_keeps_its_scale():
+    frame = planted(planted(table(), "x", 412.5), "y", 825.0)
+    assert load(frame, val=0.0).encoder.inputs[0].high == 412.5
+    amounts = table().with_columns(x=(2 * pl.col("x")).exp()).with_columns(y=pl.col("x") + 1)
+    assert load(amounts, "amounts.csv").encoder.feature_names == ["x", "z"]
+
+
+@pytest.mark.parametrize("preset", [["trainer.max_epochs=40"], ["preset=best", "model.hidden=[8]"]])
+def test_a_wild_value_and_a_long_tail_spoil_no_model(preset):
+    def spoiled(frame):
+        return planted(frame.with_columns(x=(3 * pl.col("x")).exp()), "z", 123456.7)
+
+    run = trainkit.train(*preset, data=spoiled(table()), target="y", quiet=True)
+    new = spoiled(table(seed=1))
+    with pytest.warns(UserWarning, match="far outside"):
+        misses = run.predict(new)["prediction"] - new["y"]
+    assert (misses**2).mean() ** 0.5 < 0.4  # the noise is 0.2, and the mean leaves 2.2
+
+
+def test_the_stored_steps_and_their_words_give_the_features():
+    frame = table().with_columns(x=(3 * pl.col("x")).exp())
+    data = load(frame, val=0.0)
+    stored = data.encoder.model_dump()["inputs"][0]
+    logs = np.arcsinh((frame["x"].to_numpy() - stored["log"]["origin"]) / stored["log"]["unit"])
+    assert data.train.x[:, 0] == pytest.approx((logs - stored["mean"]) / stored["scale"], abs=1e-5)
+    assert "asinh((value - log.origin) / log.unit)" in data.encoder.describe_inputs()
+    assert data.encoder.feature_at((0,)) == ("x (log)", None)

@@ -10,7 +10,7 @@ from trainkit.common.text import listed
 
 _FEWEST_ROWS, _ROWS_FOR_THE_BULK = 20, 1000
 _MOST_VALUES = 5  # different ones on each side; more are a tail of the column's own
-_GAP = 5  # times the width of the values before it
+WILD_GAP = 5  # times the width of the values before it
 
 # How codes are spelled: 99, 998, -9, 999.9, -7777, -200, and the limits of number types.
 _CODE = re.compile(
@@ -139,7 +139,7 @@ def find_outliers(
     if len(sample) < _FEWEST_ROWS:
         return None
     low, high = sample[len(sample) // 10], sample[-1 - len(sample) // 10]
-    reach = _GAP * (high - low)
+    reach = WILD_GAP * (high - low)
     if not reach:  # in a column that is mostly one value, any other would be far
         return None
     far: list[float] = []
@@ -165,5 +165,5 @@ def find_outliers(
 def _past_a_gap(tail: np.ndarray, low: float, high: float) -> np.ndarray:
     """Of the few largest values, those beyond a gap. Most values are from `low` to `high`."""
     top = np.unique(np.append(high, tail))[-_MOST_VALUES - 1 :]
-    is_gap = np.diff(top) > _GAP * (top[:-1] - low)
+    is_gap = np.diff(top) > WILD_GAP * (top[:-1] - low)
     return top[1:][is_gap.cumsum() > 0]

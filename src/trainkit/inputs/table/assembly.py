@@ -72,7 +72,8 @@ def _fit_encoder(
 ) -> tuple[TableEncoder, list[Fitted]]:
     limit = config.max_categories or default_limit(parsed.features, train)
     limited = config.model_copy(update={"max_categories": limit})
-    fits = each(lambda column: column.fit(train, limited), parsed.features, len(train))
+    sizes = parsed.target.target.magnitudes(parsed.target.values[train])
+    fits = each(lambda column: column.fit(train, sizes, limited), parsed.features, len(train))
     if not (fitted := list(filter(None, fits))):
         reasons = [f"{column.name} ({column.reason})" for column in parsed.left_out]
         reasons += [f"{column.name} (constant)" for column in parsed.features]

@@ -75,6 +75,11 @@ class Input(Stored):
         """Of the feature that has the column's own name."""
         return None
 
+    @property
+    def first_steps(self) -> list[str]:
+        """In words, whatever is done to its values before they are scaled."""
+        return []
+
     @abstractmethod
     def read(self, table: Table, name: str, config: DataConfig) -> np.ndarray:
         """The values of this column in a new table, one for each row."""
@@ -114,8 +119,8 @@ class Column(ABC):
         return 0
 
     @abstractmethod
-    def fit(self, rows: np.ndarray, config: DataConfig) -> Fitted | None:
-        """Fit on these rows alone. None if the column is constant in them."""
+    def fit(self, rows: np.ndarray, target: np.ndarray | None, config: DataConfig) -> Fitted | None:
+        """Fit on these rows, and their target if it is a quantity. None if they are constant."""
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,9 @@ class TableEncoder(Encoder):
 
     def describe_inputs(self) -> str:
         names = listed(self.feature_names)
-        return f"{names}; each number as (value - mean) / scale, each category as 0 or 1"
+        usual = f"{names}; each number as (value - mean) / scale, each category as 0 or 1"
+        steps = dict.fromkeys(step for used in self.inputs for step in used.first_steps)
+        return f"{usual}. Before that, {'; '.join(steps)}" if steps else usual
 
     def parts(self, input_shape: tuple[int, ...]) -> Parts:
         return {column: (span,) for column, span in self.spans.items()}

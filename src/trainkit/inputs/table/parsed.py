@@ -6,7 +6,7 @@ import numpy as np
 
 from trainkit.common.errors import UserError
 from trainkit.common.text import counted, quoted
-from trainkit.inputs.outliers import Outliers, find_outliers
+from trainkit.inputs.outliers import Outliers, codes_note, find_outliers
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.columns import Column, LeftOut, RawColumn
 from trainkit.inputs.table.copies import copy_groups
@@ -51,6 +51,9 @@ def parse_table(table: Table, config: DataConfig) -> ParsedTable:
             if column.blank.any():
                 raise blank_error(labelled, column.name, column.blank)
 
+    numbers = [column for column in features if isinstance(column, number.NumberColumn)]
+    notes += codes_note({target_name: target.missing} | {c.name: c.codes for c in numbers})
+
     target = target.where(keep)
     times = groups = None
     if config.time is not None:
@@ -74,14 +77,16 @@ def parse_table(table: Table, config: DataConfig) -> ParsedTable:
         groups=groups,
         times=times,
         notes=notes,
-        outliers=_outliers(labelled, target, features),
+        outliers=_outliers(labelled, target, [] if number.tames(config) else numbers),
     )
 
 
-def _outliers(table: Table, target: TargetColumn, features: list[Column]) -> list[Outliers]:
+def _outliers(
+    table: Table, target: TargetColumn, features: list[number.NumberColumn]
+) -> list[Outliers]:
     sizes = target.target.magnitudes(target.values)
     numbers = [] if sizes is None else [(target.target.name, sizes)]
-    numbers += [(c.name, c.values) for c in features if isinstance(c, number.NumberColumn)]
+    numbers += [(column.name, column.values) for column in features]
     found = each(lambda named: find_outliers(*named, table.position), numbers, len(table))
     return list(filter(None, found))
 

@@ -1,7 +1,7 @@
 """The column to predict: classes or a quantity."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,7 @@ import polars as pl
 
 from trainkit.common.errors import UserError
 from trainkit.common.text import listed, quoted
+from trainkit.inputs.outliers import codes_outside, missing_codes, without_codes
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.columns import is_numeric
 from trainkit.inputs.table.dates import looks_like_dates
@@ -30,6 +31,7 @@ class TargetColumn:
     reason: str  # for its kind, with the setting that overrules it
     read_alike: Callable[[Table, str], np.ndarray]  # the values of this column in another file
     decimal: str | None = None
+    missing: list[float] = field(default_factory=list)  # the codes that were made blanks
 
     @property
     def filled(self) -> np.ndarray:
@@ -69,12 +71,17 @@ def _are_all_numbers(table: Table, name: str, config: DataConfig) -> bool:
 def _numeric(table: Table, name: str, config: DataConfig) -> TargetColumn:
     advice = "Correct the cell, or take the values as labels with data.objective=classification."
     numbers = parse_numbers(table, name, config.decimal, blanks=config.blanks, advice=advice)
-    values, decimal = numbers.values, numbers.decimal
+    missing = missing_codes(numbers.values) if config.outliers == "auto" else []
+    values, decimal = without_codes(numbers.values, missing), numbers.decimal
 
     def read_numbers(other: Table, column: str) -> np.ndarray:
-        return parse_numbers(
+        found = parse_numbers(
             other, column, config.decimal, usual_decimal=decimal, blanks=config.blanks
         ).values
+        if config.outliers == "keep":
+            return found
+        new = codes_outside(found, np.nanmin(values), np.nanmax(values))
+        return without_codes(found, missing + new)
 
     are_codes, reason = config.objective == "classification", "as set"
     if config.objective == "auto":
@@ -82,7 +89,7 @@ def _numeric(table: Table, name: str, config: DataConfig) -> TargetColumn:
         reason += f"; or data.objective={'regression' if are_codes else 'classification'}"
     if not are_codes:
         target = Quantities.of(name, config.positive)
-        return TargetColumn(target, values, reason, read_numbers, decimal)
+        return TargetColumn(target, values, reason, read_numbers, decimal, missing)
 
     filled = np.flatnonzero(~np.isnan(values))
     first = pl.Series(values[filled]).arg_unique().to_numpy()
@@ -95,7 +102,7 @@ def _numeric(table: Table, name: str, config: DataConfig) -> TargetColumn:
         return _places(read_numbers(other, column), codes)
 
     column = _classes(name, labels, _places(values, codes), reason, look_up_codes, config)
-    return replace(column, decimal=decimal)
+    return replace(column, decimal=decimal, missing=missing)
 
 
 def _classes(

@@ -16,7 +16,7 @@ class BooleanInput(ScaledInput):
 
 
 class BooleanColumn(ScaledColumn):
-    def fit(self, rows: np.ndarray, config: DataConfig) -> Fitted | None:
+    def fit(self, rows: np.ndarray, target: np.ndarray | None, config: DataConfig) -> Fitted | None:
         if not (fields := self.fitted_fields(self.values[rows], config.scaling == "standard")):
             return None
         return Fitted(BooleanInput(**fields), self.values, [("Yes or no", self.name)])

@@ -72,7 +72,7 @@ class CategoryColumn(Column):
     def category_count(self, rows: np.ndarray) -> int:
         return len(tally(self.labels, rows, self.match_case))
 
-    def fit(self, rows: np.ndarray, config: DataConfig) -> Fitted | None:
+    def fit(self, rows: np.ndarray, target: np.ndarray | None, config: DataConfig) -> Fitted | None:
         counts = tally(self.labels, rows, self.match_case)
         marks_blanks = 1 - sum(counts.values()) / len(rows) >= BLANKS_WORTH_MARKING
         if len(counts) + marks_blanks < 2:

@@ -36,7 +36,7 @@ class DateInput(ScaledInput):
 
 
 class DateColumn(ScaledColumn):
-    def fit(self, rows: np.ndarray, config: DataConfig) -> Fitted | None:
+    def fit(self, rows: np.ndarray, target: np.ndarray | None, config: DataConfig) -> Fitted | None:
         # Days since 1970 are no use unscaled.
         if not (fields := self.fitted_fields(self.values[rows], standardise=True)):
             return None

@@ -1,6 +1,6 @@
-"""Columns of numbers, which become one standardised feature."""
+"""Columns of numbers, which become one standardised feature that no wild value can spoil."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -10,15 +10,29 @@ from pydantic import Field, PositiveFloat
 from trainkit.common.statistics import standardisation
 from trainkit.common.text import shortened
 from trainkit.inputs.encoder import Scaling
+from trainkit.inputs.outliers import (
+    WILD_GAP,
+    codes_outside,
+    missing_codes,
+    without_codes,
+)
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.columns import BLANKS_WORTH_MARKING, Column, Fitted, Input, RawColumn
 from trainkit.inputs.table.numbers import parse_numbers, shared_unit
 from trainkit.inputs.table.table import Table
+from trainkit.inputs.table.tails import SLIP_GAP, LogScale, is_wild, tame, without_wild
 
 DECIMAL_COMMA = "With a decimal comma (data.decimal)"
 
 _FEW_AMOUNTS = 10  # as few as these, such as "36 months" and "60 months", serve as categories
 _LARGEST_FEATURE = 1e30  # finite in float32, with room for a sum
+
+_CODES = "a number among its column's codes is a blank, and a blank takes the value of fill"
+_CLIP = (
+    f"a number over {WILD_GAP} × (high - low) outside low to high becomes the nearer of the two, "
+    f"and one over {SLIP_GAP} × (high - low) outside takes the value of fill"
+)
+_LOG = 'a feature named "(log)" becomes asinh((value - log.origin) / log.unit)'
 
 
 class ScaledInput(Input):
@@ -79,6 +93,32 @@ class ScaledInput(Input):
 
 class NumberInput(ScaledInput):
     kind: Literal["number"] = "number"
+    codes: list[float] | None = None
+    """Those that stood for a blank in training. Unless it is None, new ones are looked for too."""
+    clips: bool = False
+    """Whether a wild value is replaced by `low` or `high` or, if absurdly far out, `fill`."""
+    log: LogScale | None = None
+    """Of a long tail. It comes before the mean and the scale."""
+
+    @property
+    def value_names(self) -> list[str]:
+        return [f"{self.column} (log)" if self.log else self.column]
+
+    @property
+    def first_steps(self) -> list[str]:
+        return [_CODES] * bool(self.codes) + [_CLIP] * self.clips + [_LOG] * bool(self.log)
+
+    def read(self, table: Table, name: str, config: DataConfig) -> np.ndarray:
+        values = super().read(table, name, config)
+        if self.codes is None:
+            return values
+        return without_codes(values, self.codes + codes_outside(values, self.low, self.high))
+
+    def write(self, values: np.ndarray, out: np.ndarray) -> None:
+        values = self.filled(values)
+        if self.clips:
+            values = without_wild(values, self.low, self.high, self.fill)
+        super().write(self.log(values) if self.log else values, out)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,15 +157,33 @@ class ScaledColumn(Column):
 @dataclass(frozen=True, eq=False)
 class NumberColumn(ScaledColumn):
     unit: str | None = None  # that follows each number
+    codes: list[float] = field(default_factory=list)  # that were made blanks
 
-    def fit(self, rows: np.ndarray, config: DataConfig) -> Fitted | None:
-        if not (fields := self.fitted_fields(self.values[rows], config.scaling == "standard")):
-            return None
+    def fit(self, rows: np.ndarray, target: np.ndarray | None, config: DataConfig) -> Fitted | None:
+        values, standardise = self.values[rows], config.scaling == "standard"
         entry = f"{self.name} (in {self.unit})" if self.unit else self.name
         notes = [("Numbers (or data.categories)", entry)]
         if self.convention == ",":
             notes.append((DECIMAL_COMMA, self.name))
-        return Fitted(NumberInput(**fields, unit=self.unit), self.values, notes)
+        values, log = tame(values, target) if tames(config) else (values, None)
+        if not (fields := self.fitted_fields(values, standardise)):
+            return None
+        if log:
+            fields["mean"], fields["scale"] = standardisation(log(values))
+            notes.append(("Long tails, on a log scale (or data.outliers=keep)", self.name))
+        clips = tames(config) and not log  # a logarithm brings any value near
+        codes = self.codes if config.outliers == "auto" else None
+        fitted = NumberInput(**fields, unit=self.unit, codes=codes, clips=clips, log=log)
+        if fitted.clips and len(wild := self.values[is_wild(self.values, fitted.low, fitted.high)]):
+            more = f" and {len(wild) - 1:,} more" * (len(wild) > 1)
+            heading = "Wild values, replaced by ordinary ones (or data.outliers=keep)"
+            notes.append((heading, f"{self.name} ({wild[0]:g}{more})"))
+        return Fitted(fitted, self.values, notes)
+
+
+def tames(config: DataConfig) -> bool:
+    """Whether features' wild values and long tails are dealt with. A line must stay a line."""
+    return config.outliers == "auto" and config.scaling == "standard" and config.source == "table"
 
 
 def guess(raw: RawColumn) -> NumberColumn | None:
@@ -156,4 +214,6 @@ def parse(raw: RawColumn, booleans: bool = False) -> NumberColumn:
         unit=unit,
         advice=advice,
     )
-    return NumberColumn(raw.name, numbers.values, numbers.decimal, unit)
+    codes = missing_codes(numbers.values) if raw.config.outliers == "auto" else []
+    values = without_codes(numbers.values, codes)
+    return NumberColumn(raw.name, values, numbers.decimal, unit, codes)
