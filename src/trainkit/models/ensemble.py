@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from trainkit.models.bins import Bins
 
 if TYPE_CHECKING:
+    from trainkit.common.statistics import Dependence
     from trainkit.inputs.split import Split
     from trainkit.targets.target import Target
 
@@ -49,6 +50,8 @@ class Ensemble(nn.Module):
     first_gain: Tensor
     slopes: Tensor  # of the linear models, [folds, features, outputs]
     intercepts: Tensor
+    row_keys: Tensor | None  # the training rows' hashes, sorted, unless those alone give the folds
+    row_folds: Tensor
 
     def __init__(
         self,
@@ -62,11 +65,12 @@ class Ensemble(nn.Module):
         bins: int = 32,
         curves: int = 4,
         detail: float = 4.0,
+        follow_split: bool = False,
     ) -> None:
         super().__init__()
         features, networks = math.prod(input_shape), folds * len(paces)
         numbers = min(numbers, features)
-        self.folds, self.detail = folds, detail
+        self.folds, self.detail, self.follow_split = folds, detail, follow_split
         self.bins = Bins(numbers, bins, networks, curves)
         self.emphasis = nn.Parameter(torch.full((networks, features, 1), 1 / _QUICK))
         widths = [features + numbers * curves, *hidden]
@@ -82,6 +86,7 @@ class Ensemble(nn.Module):
         self.register_buffer("first_gain", torch.ones(1))
         self.register_buffer("slopes", torch.zeros(folds, features, out_features))
         self.register_buffer("intercepts", torch.zeros(folds, 1, out_features))
+        self.register_buffer("row_keys", None, persistent=False)
 
     def see_training_rows(self, train: "Split", target: "Target") -> None:
         """Fit the scales, the linear models and the bins."""
@@ -93,6 +98,12 @@ class Ensemble(nn.Module):
         scale = torch.where(is_flag, high - low, x.std(0, correction=0))
         self.mean.copy_(x.mean(0))
         self.scale.copy_(torch.where(scale > 0, scale, 1))
+        if (
+            self.follow_split
+            and (folds := _folds(train.dependence, len(x), self.folds)) is not None
+        ):
+            self.row_keys, order = self._hash(x).sort(stable=True)
+            self.register_buffer("row_folds", folds[order], persistent=False)
         self._solve_linear(x, y, target)
         x = self._standardised(x)
         self.bins.fit(x)
@@ -143,15 +154,30 @@ class Ensemble(nn.Module):
         return self.trust.softmax(0) * (_SLOW * self.confidence).exp()
 
     def fold_of(self, x: Tensor) -> Tensor:
-        """A hash of each row, so that it stays in one fold, together with any copies of it."""
+        """Each row's fold. A batch does not say which rows it holds, so they go by a hash."""
+        if self.row_keys is None:
+            return self._hash(x) % _PRIME % self.folds
+        places = torch.searchsorted(self.row_keys, self._hash(x))
+        return self.row_folds[places.clamp(max=len(self.row_folds) - 1)]
+
+    def _hash(self, x: Tensor) -> Tensor:
         whole = (self._standardised(x).clamp(-1e3, 1e3) * 4096).long()
-        return (whole * self.salt).sum(1) % _PRIME % self.folds
+        return (whole * self.salt).sum(1)
 
     def _standardised(self, x: Tensor) -> Tensor:
         return (x.flatten(1) - self.mean) / self.scale
 
     def _blended(self, team: Tensor) -> Tensor:
         return (team * self.shares()[:, None, None]).sum(0)
+
+
+def _folds(dependence: "Dependence", rows: int, count: int) -> Tensor | None:
+    """Each row's fold, with whole groups or stretches of time in each. None for other rows."""
+    if dependence.groups is not None:
+        # By first row, so that the groups' names do not matter.
+        _, first, group = np.unique(dependence.groups, return_index=True, return_inverse=True)
+        return (torch.randperm(len(first)) % count)[first.argsort().argsort()[group]]
+    return torch.arange(rows) * count // rows if dependence.in_time_order else None
 
 
 def _squashed(x: Tensor) -> Tensor:

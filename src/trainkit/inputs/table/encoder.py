@@ -86,6 +86,7 @@ class TableEncoder(Encoder):
     def encode(self, table: Table, config: DataConfig | None = None) -> Encoded:
         """Encode a new table. `config` may name its decimal mark or date format."""
         settings = (config or _defaults()).model_copy(update={"blanks": self.blanks})
+        table = table.with_blanks(self.blanks)
         names = self.match(table)
         values = each(
             lambda used: used.read(table, names[used.column], settings), self.inputs, len(table)

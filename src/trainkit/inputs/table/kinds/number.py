@@ -18,6 +18,7 @@ from trainkit.inputs.outliers import (
 )
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.columns import BLANKS_WORTH_MARKING, Column, Fitted, Input, RawColumn
+from trainkit.inputs.table.notations import NOTATIONS
 from trainkit.inputs.table.numbers import parse_numbers, shared_unit
 from trainkit.inputs.table.table import Table
 from trainkit.inputs.table.tails import SLIP_GAP, LogScale, is_wild, tame, without_wild
@@ -161,7 +162,8 @@ class NumberColumn(ScaledColumn):
 
     def fit(self, rows: np.ndarray, target: np.ndarray | None, config: DataConfig) -> Fitted | None:
         values, standardise = self.values[rows], config.scaling == "standard"
-        entry = f"{self.name} (in {self.unit})" if self.unit else self.name
+        has_word = self.unit and self.unit not in NOTATIONS  # the reader reports notations
+        entry = f"{self.name} (in {self.unit})" if has_word else self.name
         notes = [("Numbers (or data.categories)", entry)]
         if self.convention == ",":
             notes.append((DECIMAL_COMMA, self.name))
@@ -216,4 +218,4 @@ def parse(raw: RawColumn, booleans: bool = False) -> NumberColumn:
     )
     codes = missing_codes(numbers.values) if raw.config.outliers == "auto" else []
     values = without_codes(numbers.values, codes)
-    return NumberColumn(raw.name, values, numbers.decimal, unit, codes)
+    return NumberColumn(raw.name, values, numbers.decimal, numbers.unit, codes)
