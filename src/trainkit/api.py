@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from trainkit.common.errors import UserError
+from trainkit.common.exclusive import exclusive_torch
 from trainkit.common.process import Stopped
 from trainkit.common.terminal import silenced
 from trainkit.config.composer import Composer
@@ -22,7 +23,7 @@ from trainkit.launch.execute import start
 from trainkit.launch.expand import make_plan
 from trainkit.runs.ranking import Comparison
 from trainkit.runs.record import RunRecord, read_run
-from trainkit.runs.summaries import find_runs, read_summaries
+from trainkit.runs.summaries import find_runs, sound_summaries
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Sweep:
 
     @cached_property
     def comparison(self) -> Comparison:
-        return compare(read_summaries(run.folder for run in self.runs))
+        return compare(sound_summaries(run.folder for run in self.runs)[0])
 
     @property
     def best(self) -> Run:
@@ -103,6 +104,7 @@ def sweep(
     return Sweep(_launch(overrides, grid or {}, data, target, config_dir, quiet, settings))
 
 
+@exclusive_torch()
 def _launch(
     texts: Sequence[str],
     grid: Mapping[str, Iterable[Any]] | None,

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import trainkit
+from trainkit.cli.parser import Parser
 from trainkit.common.errors import UserError, did_you_mean
 
 _SHORTHANDS = {
@@ -16,6 +17,7 @@ _SHORTHANDS = {
     "sequence": "Train a forecaster on a series",
 }
 _READING = ("encoding", "separator", "decimal", "header", "sheet", "date_format")
+_OVERWRITE = "replace the file even if trainkit did not write it"
 
 
 def dispatch(arguments: list[str], command: str) -> int:
@@ -51,7 +53,7 @@ def _true_or_false(text: str) -> bool:
 
 
 def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="trainkit", description="Train small networks on your own tables, images and series."
     )
     parser.add_argument("--version", action="version", version=trainkit.__version__)
@@ -88,6 +90,7 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     add(
         "--output", type=_path, metavar="FILE", help="the CSV to write; by default, standard output"
     )
+    add("--overwrite", action="store_true", help=_OVERWRITE)
     add("--rolling", action="store_true", help="forecast each row of a series from those before it")
     for name in _READING:
         kind = _true_or_false if name == "header" else str
@@ -99,6 +102,7 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
 
     add = model_command("export", "Write the network for use without PyTorch", _export)
     add("--onnx", type=_path, metavar="FILE", required=True)
+    add("--overwrite", action="store_true", help=_OVERWRITE)
 
     add = command("compare", "Rank runs and sweeps, with the settings that differ", _compare)
     add("folders", type=_path, metavar="DIR", nargs="+")
@@ -141,7 +145,9 @@ def _predict(args: argparse.Namespace) -> None:
     from trainkit.inference.commands import predict
 
     reading = {name: getattr(args, name) for name in _READING}
-    predict(args.run, args.input, args.output, args.rolling, args.trust_code, **reading)
+    predict(
+        args.run, args.input, args.output, args.rolling, args.trust_code, args.overwrite, **reading
+    )
 
 
 def _explain(args: argparse.Namespace) -> None:
@@ -153,16 +159,18 @@ def _explain(args: argparse.Namespace) -> None:
 def _export(args: argparse.Namespace) -> None:
     from trainkit.inference.commands import export
 
-    export(args.run, args.onnx, args.trust_code)
+    export(args.run, args.onnx, args.trust_code, args.overwrite)
 
 
 def _compare(args: argparse.Namespace) -> None:
     from trainkit.evaluation.ranking.comparison import compare
     from trainkit.report.terminal.ranking import show_ranking
-    from trainkit.runs.summaries import find_runs, read_summaries
+    from trainkit.runs.summaries import find_runs, sound_summaries
 
-    comparison = compare(read_summaries(find_runs(args.folders)))
+    summaries, skipped = sound_summaries(find_runs(args.folders))
+    comparison = compare(summaries)
     if args.json:
+        comparison.warnings += skipped
         print(comparison.model_dump_json(indent=2, ensure_ascii=True))
     else:
         show_ranking(comparison)

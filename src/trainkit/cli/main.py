@@ -8,9 +8,9 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from trainkit.common.errors import UserError
+from trainkit.common.errors import OUT_OF_MEMORY, UserError, is_out_of_memory
 from trainkit.common.process import Stopped, own_this_process
-from trainkit.common.text import printable
+from trainkit.common.terminal import remark
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -48,9 +48,6 @@ def _run_and_exit(act: Callable[[], int]) -> NoReturn:
 def _exit_status(act: Callable[[], int]) -> int:
     try:
         return act()
-    except UserError as error:
-        print(printable(str(error)), file=sys.stderr)
-        return 2
     except Stopped as stop:
         return 128 + stop.signal_number
     except KeyboardInterrupt:
@@ -58,6 +55,12 @@ def _exit_status(act: Callable[[], int]) -> int:
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except OSError as error:
-        print(printable(f"Cannot go on: {error}"), file=sys.stderr)
-        return 1
+    except Exception as error:
+        if is_out_of_memory(error):
+            remark(OUT_OF_MEMORY)
+            return 1
+        if not isinstance(error, UserError | OSError):
+            raise
+        is_wrong_input = isinstance(error, UserError)
+        remark(str(error) if is_wrong_input else f"Cannot go on: {error}")
+        return 2 if is_wrong_input else 1

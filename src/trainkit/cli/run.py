@@ -9,6 +9,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 import trainkit
 from trainkit.cli.completion import complete
+from trainkit.cli.parser import Parser
 from trainkit.common.errors import UserError
 from trainkit.config.composer import Composer
 from trainkit.config.overrides import Override, parse
@@ -20,7 +21,7 @@ _INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
 
 def _parser(program: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog=program, add_help=False, allow_abbrev=False)
+    parser = Parser(prog=program, add_help=False, allow_abbrev=False)
     add = parser.add_argument
     add("overrides", nargs="*", help="key=value settings")
     add("--help", "-h", action="store_true", help="This help")
@@ -59,7 +60,9 @@ def run(
         return complete(args.overrides)
     folders = [str(Path(folder).expanduser().resolve()) for folder in args.config_dir]
     composer = Composer(folders, args.config_name)
-    overrides = [*given, *(parse(text, args.multirun, composer.loader) for text in args.overrides)]
+    typed = [parse(text, args.multirun, composer.loader) for text in args.overrides]
+    _refuse_contradictions(given, typed)
+    overrides = [*given, *typed]
     if args.help or args.hydra_help:
         args.overrides = composer.for_hydra([o for o in overrides if not o.swept])
         show = composer.hydra.app_help if args.help else composer.hydra.hydra_help
@@ -75,6 +78,17 @@ def run(
 
     outcome = start(plan)
     return outcome.exit_status if outcome else 0
+
+
+def _refuse_contradictions(given: Sequence[Override], typed: Sequence[Override]) -> None:
+    """As in `--target a data.target=b`. A sweep may vary the key, since --target is required."""
+    values = {override.key: override.values for override in given if override.key != "task"}
+    for each in typed:
+        if each.values and not each.swept and values.get(each.key, each.values) != each.values:
+            raise UserError(
+                f'{each.key} is given twice, as "{values[each.key][0]}" and "{each.values[0]}". '
+                "Keep one."
+            )
 
 
 def _describe(composer: Composer, overrides: list[Override], args: argparse.Namespace) -> int:

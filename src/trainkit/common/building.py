@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from trainkit.common.errors import UserError, did_you_mean
+from trainkit.common.errors import OUT_OF_MEMORY, UserError, did_you_mean, is_out_of_memory
 
 # Hydra's `_partial_` and `_convert_` ask for what happens here anyway.
 _HYDRA_KEYS = ("_target_", "_args_", "_partial_", "_convert_")
@@ -54,6 +54,8 @@ def blamed(opening: str) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:
+        if is_out_of_memory(error):
+            raise MemoryError(OUT_OF_MEMORY) from error
         user_lines = [
             f" ({frame.filename}, line {frame.lineno})"
             for frame in traceback.extract_tb(error.__traceback__)[1:]

@@ -1,13 +1,34 @@
 """Errors that the user can fix, and the hints that go with them."""
 
 import difflib
+import errno
 import importlib
 from collections.abc import Iterable
 from types import ModuleType
 
+USE_LESS_MEMORY = (
+    "Use a smaller model, data.batch_size or sweep.max_stack, fewer rows or workers, or a machine "
+    "with more memory."
+)
+OUT_OF_MEMORY = f"Ran out of memory. {USE_LESS_MEMORY}"
+# torch and the dynamic loader have no class of error for it.
+_ALLOCATION_FAILURES = (
+    "DefaultCPUAllocator", "out of memory", "bad_alloc", "failed to map segment"
+)  # fmt: skip
+
 
 class UserError(ValueError):
     """The config or the data is wrong. The message names the place, the cause and the way out."""
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Whether a failed allocation raised this error, or the error that it was made from."""
+    if error is None:
+        return False
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return True
+    says_so = any(words in str(error) for words in _ALLOCATION_FAILURES)
+    return (says_so and not isinstance(error, UserError)) or is_out_of_memory(error.__cause__)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

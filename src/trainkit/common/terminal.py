@@ -7,8 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from tqdm import tqdm
-
 from trainkit.common.text import printable
 
 _silent = ContextVar("silent", default=False)
@@ -30,8 +28,15 @@ def is_silent() -> bool:
 def say(text: str = "") -> None:
     """Print lines as they are, above any progress bar. For commands, paths and tables."""
     if not is_silent():
+        from tqdm import tqdm  # slow to import, and --help does not need it
+
         tqdm.write(printable(text))
         sys.stdout.flush()
+
+
+def remark(text: str) -> None:
+    """Print to standard error, where standard output may hold data."""
+    print(printable(text), file=sys.stderr)
 
 
 def heading(title: str) -> None:

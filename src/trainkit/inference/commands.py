@@ -3,25 +3,20 @@
 import io
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from trainkit.common import terminal
 from trainkit.common.errors import UserError
-from trainkit.common.files import replacing
+from trainkit.common.files import is_our_output, remember_output, replacing
 from trainkit.common.text import counted
 from trainkit.inference.csv_output import write_csv
 from trainkit.inference.predictor import load
 from trainkit.inputs.images.files import is_image
 from trainkit.inputs.table.settings import settings_as_flags
+from trainkit.runs.folders import is_record_file
 from trainkit.runs.record import RUN_FILE
-
-# The names of what a run or a sweep keeps, none of which is ever a place for output.
-_RECORD_FILES = (
-    "model.json", "model.safetensors", RUN_FILE, "checkpoint.pt", "events.out.tfevents.*",
-    ".hydra/*", "sweep.json", "study.log", "checkpoints/stack-*",
-)  # fmt: skip
 
 
 def predict(
@@ -30,19 +25,17 @@ def predict(
     output: Path | None = None,
     rolling: bool = False,
     trust_code: bool = False,
+    overwrite: bool = False,
     **reading: Any,
 ) -> None:
     predictor = load(run, trust_code)
     if output:
-        _check_output(output, "--output", predictor.path, source)
+        _check_output(output, "--output", overwrite, predictor.path, source)
     with settings_as_flags():
         predictions = predictor.predictions(source, rolling, **reading)
     frame = predictions.frame
-    with redirect_stdout(sys.stderr):
-        for note in predictions.notes:
-            terminal.paragraph(note, indent="")
-        for caution in predictions.cautions:
-            terminal.paragraph(f"Warning: {caution}", indent="")
+    for text in (*predictions.notes, *(f"Warning: {each}" for each in predictions.cautions)):
+        terminal.remark(text)
     if output:
         with _writing(output) as file:
             write_csv(frame, file)
@@ -73,11 +66,11 @@ def explain(
     show_explanation(explanation.explain(predictor, dataset, unit, row or 0))
 
 
-def export(run: Path, onnx: Path, trust_code: bool = False) -> None:
+def export(run: Path, onnx: Path, trust_code: bool = False, overwrite: bool = False) -> None:
     from trainkit.inference.onnx_export import instructions, to_onnx
 
     predictor = load(run, trust_code)
-    _check_output(onnx, "--onnx", predictor.path)
+    _check_output(onnx, "--onnx", overwrite, predictor.path)
     content, difference = to_onnx(predictor)
     with _writing(onnx) as file:
         file.write(content)
@@ -87,21 +80,25 @@ def export(run: Path, onnx: Path, trust_code: bool = False) -> None:
         terminal.paragraph(instruction)
 
 
-def _check_output(output: Path, flag: str, model: Path, source: Path | None = None) -> None:
+def _check_output(
+    output: Path, flag: str, overwrite: bool, model: Path, source: Path | None = None
+) -> None:
     if output.is_dir():
         raise UserError(f"{output} is a folder. Name a file with {flag}.")
     place = output.resolve()
-    is_record = any(map(place.match, _RECORD_FILES)) or (
-        place.name == "summary.csv" and place.with_name("sweep.json").exists()
-    )
     is_input = place.exists() and any(
         given and given.exists() and place.samefile(given) for given in (model, source)
     )
     if source and is_image(place.name) and place.is_relative_to(source.resolve()):
         is_input = True
-    if is_input or is_record:
+    if is_input or is_record_file(place):
         what = "is this command's input" if is_input else "is the place of a run's own file"
         raise UserError(f"{output} {what}. Name another file with {flag}.")
+    if not overwrite and place.is_file() and place.stat().st_size and not is_our_output(place):
+        raise UserError(
+            f"{output} exists, and trainkit did not write it, or it has since been edited or "
+            f"trained on. Name another file with {flag}, or replace it with --overwrite."
+        )
 
 
 @contextmanager
@@ -114,5 +111,6 @@ def _writing(path: Path) -> Iterator[BinaryIO]:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path.resolve()) as scratch, scratch.open("wb") as file:
             yield file
+        remember_output(path)
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror or error}.") from error

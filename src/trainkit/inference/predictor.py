@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from pydantic import ValidationError
 from torch import nn
 
 from trainkit.common.errors import UserError, did_you_mean
+from trainkit.common.exclusive import exclusive_torch
 from trainkit.common.text import counted
 from trainkit.inference.predictions import Predictions
 from trainkit.inference.restore import damaged, find_export, restore_network
@@ -61,6 +63,7 @@ class Predictor:
         answers = self.target.decode(self.encoder.as_output_rows(outputs, rolling))
         return Predictions(inputs.kept, answers, inputs.follows_input, inputs.notes, cautions)
 
+    @torch.autocast("cpu", enabled=False)  # the caller may have it on
     def _outputs(self, chunks: Iterable[np.ndarray]) -> tuple[np.ndarray, int]:
         """The raw outputs, NaN where there are none, and how many rows the network failed on."""
         parts, failures = [], 0
@@ -74,6 +77,7 @@ class Predictor:
         return np.concatenate(parts), failures
 
 
+@exclusive_torch()
 def load(run: str | Path, trust_code: bool = False) -> Predictor:
     """Load a run's folder or a model.json. Only `trust_code` lets it run code that it names."""
     path = find_export(Path(run).expanduser())

@@ -34,10 +34,9 @@ def find_export(run: Path) -> Path:
             "`trainkit compare` ranks them."
         )
     if (run / RUN_FILE).exists():
-        raise UserError(
-            f"{run} has no {MODEL_FILE}, and its status is {read_run(run).status}. "
-            "Train it to the end first."
-        )
+        status = read_run(run).status
+        advice = "Train it again" if status == "diverged" else f"Run: trainkit resume {run}"
+        raise UserError(f"{run} has no {MODEL_FILE}, and its status is {status}. {advice}")
     raise UserError(f"{run} has no {MODEL_FILE}. Name a run's folder.")
 
 

@@ -43,20 +43,21 @@ def parsed_once(
 
 
 def release() -> None:
-    """Free what was parsed. Datasets stay, except those of the user's code, which may change."""
+    """Free what was parsed. Datasets stay."""
     _last_parsed.clear()
-    for key in [key for key in _datasets if key[0]]:  # type: ignore[index]
-        del _datasets[key]
 
 
 @contextmanager
 def one_look_at_files() -> Iterator[None]:
-    """Check each file for changes once, where every trial of a sweep would walk its folder."""
+    """Within one command, check each file for changes once, and keep to the rows first read."""
     token = _stamps.set({})
     try:
         yield
     finally:
         _stamps.reset(token)
+        # The user's own code has no file to check, and may give other rows to the next command.
+        for key in [key for key in _datasets if key[0]]:  # type: ignore[index]
+            del _datasets[key]
 
 
 def _is_full() -> bool:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from trainkit.common.errors import OUT_OF_MEMORY, USE_LESS_MEMORY, is_out_of_memory
 from trainkit.common.process import hid_extras
 from trainkit.common.terminal import paragraph, say
 from trainkit.launch.job import Job
@@ -13,8 +14,8 @@ from trainkit.launch.plan import Plan, StackPlan
 from trainkit.runs.record import RUN_FILE, read_run
 
 
-def dispatch(plan: Plan, stacks: Sequence[StackPlan], folder: Path, launcher: Here) -> None:
-    jobs = [
+def jobs_of(plan: Plan, stacks: Sequence[StackPlan], folder: Path) -> list[Job]:
+    return [
         Job(
             name=stack.name,
             trials=[plan.trial(number) for number in stack.points],
@@ -24,23 +25,38 @@ def dispatch(plan: Plan, stacks: Sequence[StackPlan], folder: Path, launcher: He
             prune_against=stack.prune_against,
             prune_by=plan.monitor,
             hides_extras=hid_extras(),
+            digests=plan.digests,
         )
         for stack in stacks
     ]
-    jobs = [job for job in jobs if job.unsettled()]
+
+
+def dispatch(plan: Plan, stacks: Sequence[StackPlan], folder: Path, launcher: Here) -> None:
+    jobs = [job for job in jobs_of(plan, stacks, folder) if job.unsettled()]
     started = last_shown = time.time()
     for done, (job, error) in enumerate(launcher.launch(jobs) if jobs else (), 1):
         if error:
-            cause = str(error).strip().splitlines()[-1:] or [type(error).__name__]
-            paragraph(f"{job.name} lost its worker: {cause[0]} `trainkit resume` tries it again.")
+            paragraph(f"{job.name} lost its worker: {_cause(error)}")
+            paragraph("`trainkit resume` tries it again.")
         if type(launcher) is not Here:
             _show_errors(job)
-        if plan.is_sweep and (len(jobs) <= 20 or done == len(jobs) or time.time() > last_shown + 5):
+        is_due = len(jobs) <= 20 or done == len(jobs) or time.time() > last_shown + 5
+        if plan.is_sweep and is_due and not error:
             last_shown = time.time()
             count = f"{len(job.trials)} trial{'s' * (len(job.trials) > 1)}"
             say(f"  {job.name} ({count}) done: {done} of {len(jobs)}, {last_shown - started:.1f} s")
         if done < len(jobs):
             gc.collect(1)  # a Trainer and its module refer to each other, and hold the stack
+
+
+def _cause(error: BaseException) -> str:
+    if is_out_of_memory(error):
+        return OUT_OF_MEMORY
+    # A killed process leaves no reason, and each launcher words its loss in its own way.
+    cause = (str(error).strip().splitlines() or [type(error).__name__])[-1]
+    return (
+        f"{cause} The system kills a process when it runs out of memory. If so: {USE_LESS_MEMORY}"
+    )
 
 
 def _show_errors(job: Job) -> None:
@@ -57,8 +73,8 @@ def show_stacks(plan: Plan) -> None:
         for key in dict.fromkeys(key for block in plan.blocks for key in block.settings):
             options = dict.fromkeys(block.settings.get(key) for block in plan.blocks)
             say(f"  {key}: {list(options)}")
-        for key, axis in {k: a for block in plan.blocks for k, a in block.axes.items()}.items():
-            say(f"  {key}: {axis}")
+        ranges = (f"  {key}: {axis}" for block in plan.blocks for key, axis in block.axes.items())
+        say("\n".join(dict.fromkeys(ranges)))
     for stack in plan.stacks:
         threads = f"{stack.threads} thread{'s' * (stack.threads > 1)}"
         say(f"{stack.name}: {len(stack.points)} of {plan.size:,} trials, {threads}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trainkit.common.errors import UserError, import_extra
+from trainkit.common.files import forget_output
 from trainkit.common.process import Stopped, import_lightning, stoppable
 from trainkit.common.terminal import heading, paragraph, say
 from trainkit.config.trial import Trial
@@ -14,6 +15,7 @@ from trainkit.evaluation.ranking.summary_csv import write_summary
 from trainkit.inputs import loading
 from trainkit.launch.dispatch import dispatch, show_stacks
 from trainkit.launch.expand import corners
+from trainkit.launch.job import source_key
 from trainkit.launch.launchers import make_launcher
 from trainkit.launch.plan import Plan, write_plan
 from trainkit.report.terminal.ranking import show_ranking
@@ -22,8 +24,6 @@ from trainkit.runs import folders
 from trainkit.runs.record import RUN_FILE, read_run
 from trainkit.runs.replay import check_unchanged
 from trainkit.runs.summaries import read_summaries
-
-_PATHS = ("path", "val_path", "test_path")
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,8 @@ def start(plan: Plan) -> Outcome | None:
     with folders.claimed(folder):
         earlier = folders.files_in_the_way(folder, plan.is_sweep, config.overwrite, inputs)
         folders.remove(earlier, within=folder)
+        for path in inputs:  # predictions that are trained on have become data
+            forget_output(Path(path))
         return carry_out(plan, folder)
 
 
@@ -85,7 +87,7 @@ def carry_out(plan: Plan, folder: Path) -> Outcome:
             else:
                 dispatch(plan, plan.stacks, folder.resolve(), launcher)
             return _conclude_sweep(plan, folder) if plan.is_sweep else _conclude_run(folder)
-    except (Stopped, OSError):
+    except (Stopped, OSError, MemoryError):
         say(f"\nStopped. To finish it, run: trainkit resume {shlex.quote(str(folder))}")
         raise
 
@@ -96,13 +98,6 @@ def check_data(plan: Plan, trials: Iterable[Trial]) -> None:
     for source, trial in by_source.items():
         dataset = loading.load(trial.config.data)
         check_unchanged(dataset, plan.digests.setdefault(source, dataset.digest))
-
-
-def source_key(trial: Trial) -> str:
-    """Identifies where a trial's rows come from: its paths, or its own Dataset's arguments."""
-    data = trial.recorded["data"]
-    keys = ("source", *_PATHS, "_target_", *(trial.config.data.model_extra or ()))
-    return " ".join(f"{key}={data[key]}" for key in keys if data.get(key) is not None)
 
 
 def _trials_to_check(plan: Plan) -> list[Trial]:

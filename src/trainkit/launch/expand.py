@@ -10,10 +10,11 @@ from typing import Any
 from trainkit.common.errors import UserError
 from trainkit.common.terminal import paragraph
 from trainkit.config.composer import Composer, choices_of
-from trainkit.config.nested import with_value
+from trainkit.config.nested import flatten, with_value
 from trainkit.config.overrides import Interval, Override, for_hydra, last_of_each, parse, spell
 from trainkit.config.schema import MAX_TRIALS, Config
 from trainkit.config.trial import Origin
+from trainkit.config.unused import refuse_unused
 from trainkit.config.validation import settle
 from trainkit.inputs.settings import DataConfig
 from trainkit.launch.plan import Block, Plan, Point
@@ -32,9 +33,7 @@ def make_plan(
     composer: Composer, overrides: Sequence[Override], multirun: bool, origin: Origin
 ) -> Plan:
     overrides = last_of_each(overrides)
-    for override in overrides:
-        if override.swept and _is_sweep_wide(override.key):
-            raise UserError(f"{override.key} is one setting for the whole sweep, and cannot vary.")
+    _refuse_sweep_wide(overrides)
     composed = composer.compose([_first(o) for o in overrides if _is_composed(composer, o)])
     hydra = composed["hydra"]
     multirun = multirun or getattr(hydra["mode"], "name", hydra["mode"]) == "MULTIRUN"
@@ -43,6 +42,7 @@ def make_plan(
         if any(len(o.values) > 1 or o.interval for grid in grids for o in grid):
             paragraph("This config lists values to sweep. Without -m, it is one run.", "")
         grids = [overrides]
+    _refuse_sweep_wide([override for grid in grids for override in grid])
     _check_size(composer, grids)
     blocks = [block for grid in grids for block in _blocks(composer, grid, overrides, composed)]
     _share_a_monitor(blocks)
@@ -53,8 +53,7 @@ def make_plan(
         blocks=blocks,
     )
     if plan.is_search:
-        for point in corners(plan):
-            trials = plan.trial_at(point).config.sweep.trials
+        trials = plan.trial_at(next(corners(plan))).config.sweep.trials
         plan.size = trials * max(len(repeats(block)) for block in blocks)
     else:
         plan.size = sum(math.prod(map(len, _listed(block).values())) for block in blocks)
@@ -65,8 +64,8 @@ def make_plan(
             for number, block in enumerate(blocks)
             for values in _product(_listed(block))
         ]
-        for point in corners(plan):  # reports a wrong value before torch is imported
-            plan.trial_at(point)
+    for point in corners(plan):  # reports a wrong value before torch is imported
+        refuse_unused(plan.trial_at(point).config.data)
     return plan
 
 
@@ -99,6 +98,34 @@ def _product(axes: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def _is_sweep_wide(key: str) -> bool:
     return key.replace("/", ".").partition(".")[0] in _SWEEP_WIDE
+
+
+def _refuse_sweep_wide(overrides: Sequence[Override]) -> None:
+    for override in overrides:
+        if override.swept and _is_sweep_wide(override.key):
+            raise UserError(f"{override.key} is one setting for the whole sweep, and cannot vary.")
+
+
+def _sweep_wide_values(composed: dict[str, Any]) -> dict[str, Any]:
+    hydra = composed["hydra"]
+    values = {key: composed.get(key) for key in _SWEEP_WIDE}
+    values["hydra"] = {"launcher": hydra["launcher"], "sweeper": hydra["sweeper"]}
+    return {"hydra/launcher": hydra["runtime"]["choices"]["hydra/launcher"]} | flatten(values)
+
+
+def _refuse_own_sweep_settings(
+    first: dict[str, Any], composed: dict[str, Any], options: dict[str, Any]
+) -> None:
+    """Only the first config's launcher, folder and grids would be used."""
+    used, wanted = _sweep_wide_values(first), _sweep_wide_values(composed)
+    for key in used | wanted:
+        if used.get(key) != wanted.get(key):
+            chosen = " ".join(spell(group, option) for group, option in options.items())
+            raise UserError(
+                f"{key} is one setting for the whole sweep, but it is {wanted.get(key)} with "
+                f"{chosen} and {used.get(key)} in the sweep's first config. Give it on the command "
+                "line, or run the configs as separate sweeps."
+            )
 
 
 def _is_composed(composer: Composer, override: Override) -> bool:
@@ -151,6 +178,7 @@ def _blocks(
     for settings in _product(groups):
         chosen = [*fixed, *(Override(key, (option,)) for key, option in settings.items())]
         composed = first if grid == typed and not groups else composer.compose(chosen)
+        _refuse_own_sweep_settings(first, composed, settings)
         if choices_of(composed).get("preset") == "best":
             composed = compose_best(composer, chosen, axes, partial(_data_settings, axes=axes))
         choices = choices_of(composed)

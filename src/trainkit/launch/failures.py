@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from trainkit.common.errors import OUT_OF_MEMORY, is_out_of_memory
 from trainkit.common.process import Stopped, raise_if_stopped
 from trainkit.config.validation import without_secrets
 from trainkit.inputs.dataset import Dataset
@@ -45,6 +46,8 @@ def to_retry(
 def _mark_failed(job: Job, writer: RecordWriter, error: Exception) -> None:
     place = traceback.extract_tb(error.__traceback__)[-1]
     cause = f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
+    if is_out_of_memory(error):
+        cause = OUT_OF_MEMORY
     for name, record in list(writer.records.items()):
         record.status, record.error = "failed", without_secrets(cause, record.config)
         writer.write([name])  # in case it failed before it had a folder

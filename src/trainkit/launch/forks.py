@@ -16,6 +16,7 @@ from typing import Any
 
 import torch
 
+from trainkit.common.exclusive import is_only_thread
 from trainkit.common.process import Stopped
 from trainkit.evaluation.baselines import baselines_of
 from trainkit.inputs.dataset import Dataset
@@ -41,6 +42,7 @@ def can_fork(jobs: Sequence[Job]) -> bool:
     return (
         len(jobs) > 1
         and forks_available() > 1
+        and is_only_thread()  # a lock that another thread holds would never be released in a fork
         and all(job.threads == 1 for job in jobs)
         and all(config.sweep.stack and config.trainer.devices == 1 for config in configs)
     )
@@ -56,7 +58,7 @@ def train_in_forks(jobs: Sequence[Job]) -> Iterator[tuple[Job, BaseException | N
                 # One progress bar at a time: several would write over each other.
                 free = not any(job.shows_progress for job, _ in running.values())
                 job = replace(waiting.pop(), shows_progress=free)
-                datasets = load_datasets(job)
+                datasets = job.confirmed(load_datasets(job))
                 for dataset in datasets:
                     baselines_of(dataset)  # fitted here, once, for all the forks
                 receiver, sender = context.Pipe(duplex=False)
@@ -90,7 +92,9 @@ def _outcome(receiver: Any, job: Job, process: Any) -> tuple[Job, BaseException 
             error = receiver.recv()
     except EOFError:
         process.join()
-        return job, ChildProcessError(f"It ended with status {process.exitcode}.")
+        code = process.exitcode
+        how = f"was killed by signal {-code}" if code < 0 else f"ended with status {code}"
+        return job, ChildProcessError(f"It {how}.")
     process.join()
     if error:
         raise error

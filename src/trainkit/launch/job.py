@@ -1,12 +1,17 @@
 """The unit of work: one stack of trials, and where its records go."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from trainkit.common.errors import UserError
 from trainkit.config.trial import Origin, Trial
+from trainkit.inputs.dataset import Dataset
+from trainkit.runs.export import has_export
 from trainkit.runs.folders import CHECKPOINT_FILE, CHECKPOINT_FOLDER
 from trainkit.runs.record import RUN_FILE, read_run
 from trainkit.targets.metric import VALIDATION_LOSS, Monitor
+
+_SOURCE_KEYS = ("source", "path", "val_path", "test_path", "_target_")
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,7 @@ class Job:
     prune_by: Monitor = VALIDATION_LOSS
     shows_progress: bool = True
     hides_extras: bool = False  # whether the command did: see `import_lightning`
+    digests: dict[str, str] = field(default_factory=dict)  # the plan's, by `source_key`
 
     @property
     def in_sweep(self) -> bool:
@@ -37,13 +43,35 @@ class Job:
         return self.folder / CHECKPOINT_FILE
 
     def unsettled(self) -> list[Trial]:
-        """The trials that have no record yet, or an unfinished one."""
-        return [trial for trial in self.trials if not _is_settled(self.folder / trial.name)]
+        """The trials that lack a record, its end, or the export that goes with it."""
+        return [trial for trial in self.trials if not is_settled(self.folder / trial.name)]
+
+    def confirmed(self, datasets: list[Dataset]) -> list[Dataset]:
+        """Each trial's data, once it is known to be what the command began with."""
+        for trial, dataset in zip(self.trials, datasets, strict=True):
+            if self.digests.get(source_key(trial), dataset.digest) != dataset.digest:
+                raise UserError(
+                    f"The data has changed since training began ({source_key(trial)}), and "
+                    "trials on different data do not compare. Put the original back and run "
+                    f"`trainkit resume {self.folder}`, or start again."
+                )
+        return datasets
 
     def alone(self, trial: Trial) -> "Job":
         name = f"{self.name}-{self.trials.index(trial)}"
         return replace(self, name=name, trials=[trial], prune_against=None)
 
 
-def _is_settled(folder: Path) -> bool:
-    return (folder / RUN_FILE).exists() and read_run(folder).is_settled
+def is_settled(folder: Path) -> bool:
+    if not (folder / RUN_FILE).exists():
+        return False
+    record = read_run(folder)
+    return record.is_settled and (record.status == "diverged" or has_export(folder))
+
+
+def source_key(trial: Trial) -> str:
+    """Identifies where a trial's rows come from: its paths, or its own Dataset's arguments."""
+    data = trial.recorded["data"]
+    swept = [key for key in ("sheet", "objective") if f"data.{key}" in trial.settings]
+    keys = (*_SOURCE_KEYS, *(trial.config.data.model_extra or ()), *swept)
+    return " ".join(f"{key}={data[key]}" for key in keys if data.get(key) is not None)

@@ -16,8 +16,8 @@ from trainkit.launch.job import Job
 Outcomes = Iterator[tuple[Job, BaseException | None]]
 
 
-def work(job: Job) -> None:
-    """What a worker process runs."""
+def work(job: Job) -> UserError | None:
+    """What a worker process runs. Returns an error that must stop the whole sweep."""
     own_this_process()
     import_lightning(job.hides_extras)
     from trainkit.launch.runner import load_datasets, run_stack
@@ -25,7 +25,16 @@ def work(job: Job) -> None:
     # A worker can outlive a command that was killed; one that takes over must wait for it.
     job.checkpoint.parent.mkdir(exist_ok=True)
     with FileLock(job.checkpoint.with_name(f".{job.name}.lock")), silenced(), one_look_at_files():
-        run_stack(job, load_datasets(job))
+        try:
+            run_stack(job, job.confirmed(load_datasets(job)))
+        except UserError as error:
+            return error  # if raised, each launcher would wrap it as a lost worker
+    return None
+
+
+def _raise_returned(error: UserError | None) -> None:
+    if error:
+        raise error
 
 
 class Here:
@@ -43,7 +52,7 @@ class Here:
             yield from train_in_forks(jobs)
             return
         for job in jobs:
-            run_stack(job, load_datasets(job))
+            run_stack(job, job.confirmed(load_datasets(job)))
             yield job, None
 
 
@@ -67,7 +76,7 @@ class Joblib(Here):
 
 
 def _work_and_name(job: Job) -> str:
-    work(job)
+    _raise_returned(work(job))
     return job.name
 
 
@@ -100,7 +109,10 @@ class Submitit(Here):
             for handle in self.submitit.helpers.as_completed(
                 list(submitted), poll_frequency=seconds
             ):
-                yield submitted.pop(handle), handle.exception()
+                job = submitted.pop(handle)
+                if not (error := handle.exception()):
+                    _raise_returned(handle.result())
+                yield job, error
         finally:
             for handle in submitted:
                 handle.cancel(check=False)
@@ -109,8 +121,8 @@ class Submitit(Here):
 class _Requeued:
     """On a time limit or pre-emption, submitit queues it again, and it resumes its checkpoint."""
 
-    def __call__(self, job: Job) -> None:
-        work(job)
+    def __call__(self, job: Job) -> UserError | None:
+        return work(job)
 
     def checkpoint(self, job: Job) -> Any:
         return import_extra("submitit.helpers", "slurm").DelayedSubmission(self, job)
@@ -137,7 +149,7 @@ class Ray(Here):
 
     def _error_of(self, handle: Any) -> BaseException | None:
         try:
-            self.ray.get(handle)
+            _raise_returned(self.ray.get(handle))
         except self.ray.exceptions.RayError as error:
             return error
         return None

@@ -3,16 +3,18 @@
 from pathlib import Path
 
 from trainkit.common.errors import UserError
+from trainkit.common.process import import_lightning
 from trainkit.common.terminal import paragraph
 from trainkit.inputs.loading import one_look_at_files
-from trainkit.launch.execute import Outcome, carry_out, check_data, source_key
+from trainkit.launch.dispatch import jobs_of
+from trainkit.launch.execute import Outcome, carry_out, check_data
 from trainkit.launch.expand import corners
+from trainkit.launch.job import source_key
 from trainkit.launch.plan import Block, Plan, Point, StackPlan, read_plan
 from trainkit.runs import folders
 from trainkit.runs.provenance import describe_environment
 from trainkit.runs.record import RUN_FILE, RunRecord, read_run
 from trainkit.runs.replay import origin_of
-from trainkit.runs.summaries import read_summaries
 
 
 @one_look_at_files()
@@ -27,8 +29,9 @@ def resume(folder: Path, here: bool = False) -> Outcome:
         _confirm_records(plan, folder)
         confirm_data(plan)
         _warn_of_changed_code(plan, folder)
-        for pattern in (".*.partial*", "*/.*.partial", "*/.hydra/.*.partial"):
-            folders.remove(list(folder.glob(pattern)), within=folder)
+        for name in {"", *map(plan.name, range(len(plan.points)))}:
+            folders.remove(folders.scratch_files(folder / name), within=folder)
+        _drop_incomplete_checkpoints(plan, folder)
         return carry_out(plan, folder)
 
 
@@ -76,6 +79,21 @@ def confirm_data(plan: Plan) -> None:
         ) from error
 
 
+def _drop_incomplete_checkpoints(plan: Plan, folder: Path) -> None:
+    """A trial that has left the checkpoint and lost its files needs its stack trained again."""
+    import_lightning(hide_extras=not plan.runs_own_code)
+    import torch
+
+    for job in jobs_of(plan, plan.stacks, folder):
+        if job.checkpoint.exists() and (needed := {trial.name for trial in job.unsettled()}):
+            try:
+                held = set(torch.load(job.checkpoint, "cpu", weights_only=True)["trials"])
+            except Exception:  # restoring it will report the damage
+                continue
+            if not needed <= held:
+                job.checkpoint.unlink()
+
+
 def _warn_of_changed_code(plan: Plan, folder: Path) -> None:
     """Not refused, since correcting the code is the way to finish a trial that failed."""
     if not ((first := folder / plan.name(0)) / RUN_FILE).exists():
@@ -94,6 +112,8 @@ def _warn_of_changed_code(plan: Plan, folder: Path) -> None:
 def _confirm_records(plan: Plan, folder: Path) -> None:
     trials = (folder / plan.name(number) for number in range(len(plan.points)))
     try:
-        read_summaries(trial for trial in trials if (trial / RUN_FILE).exists())
+        for trial in trials:
+            if (trial / RUN_FILE).exists():
+                read_run(trial)
     except UserError as error:
         raise UserError(f"{error}\nDelete that file, and its trial trains again.") from error

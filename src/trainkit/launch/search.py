@@ -4,7 +4,6 @@ import statistics
 import sys
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -56,8 +55,8 @@ def search(plan: Plan, folder: Path, launcher: Here) -> None:
         write_plan(folder, plan)
         dispatch(plan, stacks, folder, launcher)
         for suggestion, points in asked:
-            records = list(_records(plan, points, folder))
-            _tell(study, suggestion, records if len(records) == len(points) else [], monitor)
+            records = [_ended_record(folder / plan.name(number)) for number in points]
+            _tell(study, suggestion, records, monitor)
             for record in records:
                 _note_rungs(record, monitor, at_rungs)
         _store(study, folder / STUDY_FILE)
@@ -73,7 +72,8 @@ def _ask(study: optuna.Study, plan: Plan, first: int) -> tuple[optuna.Trial, ran
         point = plan.points[first]
         axes = plan.blocks[point.block].axes
         fixed = {
-            k: v if isinstance(axes[k], Interval) else spell(k, v) for k, v in point.values.items()
+            _name(plan, point.block, k): v if isinstance(axes[k], Interval) else spell(k, v)
+            for k, v in point.values.items()
         }
         study.enqueue_trial(fixed | {_GROUPS: point.block})
     suggestion = study.ask()
@@ -82,7 +82,7 @@ def _ask(study: optuna.Study, plan: Plan, first: int) -> tuple[optuna.Trial, ran
         number = suggestion.suggest_categorical(_GROUPS, range(len(plan.blocks)))
     block = plan.blocks[number]
     values = {
-        key: _suggest(suggestion, key, axis)
+        key: _suggest(suggestion, _name(plan, number, key), key, axis)
         for key, axis in block.axes.items()
         if isinstance(axis, Interval) or key not in REPEATS
     }
@@ -92,13 +92,21 @@ def _ask(study: optuna.Study, plan: Plan, first: int) -> tuple[optuna.Trial, ran
     return suggestion, range(first, first + len(points))
 
 
-def _suggest(suggestion: optuna.Trial, key: str, axis: list[Any] | Interval) -> Any:
+def _name(plan: Plan, block: int, key: str) -> str:
+    """Optuna allows one range for each name, so a key is numbered if the grids give it several."""
+    axes = [each.axes[key] for each in plan.blocks if key in each.axes]
+    ranges = list(dict.fromkeys(map(repr, axes)))
+    own = ranges.index(repr(plan.blocks[block].axes[key]))
+    return key if len(ranges) == 1 else f"{key} (range {own + 1})"
+
+
+def _suggest(suggestion: optuna.Trial, name: str, key: str, axis: list[Any] | Interval) -> Any:
     if isinstance(axis, list):
         by_spelling = {spell(key, value): value for value in axis}  # Optuna cannot store lists
-        return by_spelling[suggestion.suggest_categorical(key, list(by_spelling))]
+        return by_spelling[suggestion.suggest_categorical(name, list(by_spelling))]
     if axis.whole:
-        return suggestion.suggest_int(key, int(axis.low), int(axis.high), log=axis.log)
-    return suggestion.suggest_float(key, axis.low, axis.high, log=axis.log)
+        return suggestion.suggest_int(name, int(axis.low), int(axis.high), log=axis.log)
+    return suggestion.suggest_float(name, axis.low, axis.high, log=axis.log)
 
 
 def _stacks_of(
@@ -115,16 +123,19 @@ def _stacks_of(
     return stacks
 
 
-def _records(plan: Plan, numbers: range, folder: Path) -> Iterator[RunRecord]:
-    for number in numbers:
-        if (folder / plan.name(number) / RUN_FILE).exists():
-            yield read_run(folder / plan.name(number))
+def _ended_record(folder: Path) -> RunRecord:
+    """Later suggestions follow from every earlier result, so a search stops if one is missing."""
+    if (folder / RUN_FILE).exists():
+        record = read_run(folder)
+        if record.is_settled or record.status == "failed":
+            return record
+    raise ChildProcessError(f"the search needs the result of {folder.name}, whose worker was lost.")
 
 
 def _tell(
     study: optuna.Study, suggestion: optuna.Trial, records: list[RunRecord], monitor: Monitor
 ) -> None:
-    if not records or not all(record.is_settled for record in records):
+    if not all(record.is_settled for record in records):
         study.tell(suggestion, state=TrialState.FAIL)
         return
     # A diverged trial counts as the worst, so that the search learns to stay away.

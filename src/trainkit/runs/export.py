@@ -1,6 +1,7 @@
 """model.json, the readable export that is enough by itself to predict."""
 
 import math
+import os
 from pathlib import Path
 from typing import Any, Literal
 
@@ -39,6 +40,16 @@ class Export(BaseModel):
     weights_file: Literal["model.safetensors"] | None = None
     weights: dict[str, Any] = {}
     """Parameters and buffers as nested lists, unless they are in `weights_file`."""
+
+
+def has_export(folder: Path) -> bool:
+    """Whether model.json is there, with the file of weights if it names one."""
+    try:
+        with (folder / MODEL_FILE).open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 100))  # `weights_file` is near the end
+            return WEIGHTS_FILE.encode() not in file.read() or (folder / WEIGHTS_FILE).exists()
+    except FileNotFoundError:
+        return False
 
 
 def write_export(folder: Path, export: Export, weights: dict[str, np.ndarray]) -> None:

@@ -25,14 +25,17 @@ CHECKPOINT_FOLDER = "checkpoints"
 LOCK_FILE = ".lock"
 REPORT_FILE = "report.html"
 
+# Exact patterns, relative to the record's folder, because whatever they match may be deleted.
+_STACK = r"stack-\d+(-\d+)?"
+_SCRATCH = (  # as `replacing` names them; Optuna adds a lock to the study's
+    rf"(\.hydra/|checkpoints/)?\.\d+\.(run|model|checkpoint|report|config|overrides|sweep|summary"
+    rf"|study|{_STACK})\.partial(\.lock.*)?"
+)
 _OF_A_RUN = (
-    "model.json", "model.safetensors", CHECKPOINT_FILE, "events.out.tfevents.*.trainkit",
-    ".hydra/config.yaml", ".hydra/overrides.yaml", ".*.partial", RUN_FILE,
-)  # fmt: skip
-_OF_A_SWEEP = (
-    SUMMARY_FILE, STUDY_FILE, f"{CHECKPOINT_FOLDER}/stack-*.pt", f"{CHECKPOINT_FOLDER}/.stack-*",
-    f"{CHECKPOINT_FOLDER}/.*.partial", ".*.partial", SWEEP_FILE,
-)  # fmt: skip
+    r"run\.json|model\.json|model\.safetensors|checkpoint\.pt|events\.out\.tfevents\..*\.trainkit"
+    r"|\.hydra/(config|overrides)\.yaml"
+)
+_OF_A_SWEEP = rf"sweep\.json|summary\.csv|study\.log|checkpoints/({_STACK}\.pt|\.{_STACK}\.lock)"
 
 
 def label(settings: Mapping[str, Any]) -> str:
@@ -87,11 +90,11 @@ def files_in_the_way(
         )
     needed = _matching(folder, _OF_A_SWEEP if is_sweep else _OF_A_RUN)
     needed += _trial_records(folder) if is_sweep else []
-    if foreign := [file for file in needed if file not in ours and file.suffix != ".partial"]:
+    if foreign := [file for file in needed if file not in ours]:
         raise UserError(f"{foreign[0]} is in the way, and is no part of a record. Move it first.")
     if read := {Path(path).resolve() for path in inputs} & {file.resolve() for file in ours}:
         raise UserError(f"{read.pop()} is this run's input. Choose another folder with out=…")
-    return ours
+    return ours + scratch_files(folder)
 
 
 def remove(files: Iterable[Path], within: Path) -> None:
@@ -100,6 +103,21 @@ def remove(files: Iterable[Path], within: Path) -> None:
         with suppress(OSError):  # a folder that holds anything else stays
             for parent in itertools.takewhile(lambda path: path != within, file.parents):
                 parent.rmdir()
+
+
+def scratch_files(folder: Path) -> list[Path]:
+    """What a killed command left half written in the folder of a run, a trial or a sweep."""
+    return _matching(folder, _SCRATCH)
+
+
+def is_record_file(file: Path) -> bool:
+    """Whether a record keeps a file under this name, which is then no place for other output."""
+    file = file.resolve()
+    if file.name == SUMMARY_FILE:  # a common name, which only a sweep's folder reserves
+        return file.with_name(SWEEP_FILE).exists()
+    names = (file.name, f"{file.parent.name}/{file.name}")
+    pattern = f"{_OF_A_RUN}|{_OF_A_SWEEP}|{re.escape(LOCK_FILE)}"
+    return any(re.fullmatch(pattern, name) for name in names)
 
 
 def is_report(file: Path) -> bool:
@@ -115,6 +133,7 @@ def _written_by_trainkit(folder: Path) -> list[Path]:
         return []
     trials = [file.parent for file in _trial_records(folder) if _has_format(file)]
     of_trials = [file for trial in trials for file in _written_by_trainkit(trial)]
+    of_trials += [file for trial in trials for file in scratch_files(trial)]
     return report + of_trials + _matching(folder, _OF_A_SWEEP)
 
 
@@ -124,8 +143,15 @@ def _trial_records(folder: Path) -> list[Path]:
     return [file for file in files if re.fullmatch(r"\d+(_.+)?", file.parent.name)]
 
 
-def _matching(folder: Path, patterns: Iterable[str]) -> list[Path]:
-    return [file for pattern in patterns for file in folder.glob(pattern)]
+def _matching(folder: Path, pattern: str) -> list[Path]:
+    """run.json and sweep.json come last, so that a removal cut short still leaves a record."""
+    found = [
+        file
+        for below in ("", ".hydra/", f"{CHECKPOINT_FOLDER}/")
+        for file in folder.glob(f"{below}*")
+        if re.fullmatch(pattern, below + file.name)
+    ]
+    return sorted(found, key=lambda file: file.name in (RUN_FILE, SWEEP_FILE))
 
 
 def _has_format(file: Path) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from trainkit.common.errors import UserError
+from trainkit.common.terminal import remark
 from trainkit.config.nested import flatten
 from trainkit.runs.record import (
     RUN_FILE,
@@ -20,6 +21,7 @@ from trainkit.runs.record import (
     RunRecord,
     Status,
     Verdict,
+    read_run,
     read_run_head,
 )
 from trainkit.targets.metric import LOSS, OBJECTIVE, VALIDATION_LOSS, Monitor
@@ -124,6 +126,32 @@ def shared_monitor(trials: Iterable[Summary]) -> Monitor:
 def read_summaries(runs: Iterable[Path]) -> list[Summary]:
     """Summarise run folders, such as `find_runs` gives."""
     return [summarise(folder, read_run_head(folder)) for folder in runs]
+
+
+def sound_summaries(runs: Iterable[Path], whole: bool = False) -> tuple[list[Summary], list[str]]:
+    """Summaries of the records that can be read, and the warning printed for each of the others.
+
+    `whole` checks the curves too. Without it, only a file that was cut short is read to its end.
+    """
+    summaries, errors = [], []
+    for folder in runs:
+        try:
+            read = read_run if whole or not _ends_properly(folder / RUN_FILE) else read_run_head
+            summaries.append(summarise(folder, read(folder)))
+        except (UserError, OSError) as error:
+            errors.append(str(error) if str(folder) in str(error) else f"{folder}: {error}")
+    if errors and not summaries:
+        raise UserError(errors[0])
+    skipped = [f"Skipped a run: {error}" for error in errors]
+    for warning in skipped:
+        remark(warning)
+    return summaries, skipped
+
+
+def _ends_properly(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 3))
+        return file.read() == b"\n}\n"
 
 
 def find_runs(folders: Iterable[Path | str]) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections import Counter
 from importlib import resources, util
 from pathlib import Path
 from typing import Any
@@ -14,39 +15,24 @@ from trainkit.common.files import write_atomically
 from trainkit.common.text import figure, printable
 from trainkit.report.html.run import run_page
 from trainkit.report.html.sweep import sweep_page
-from trainkit.runs.export import MODEL_FILE, WEIGHTS_FILE
-from trainkit.runs.folders import (
-    CHECKPOINT_FILE,
-    LOCK_FILE,
-    REPORT_FILE,
-    SUMMARY_FILE,
-    SWEEP_FILE,
-    is_report,
-)
-from trainkit.runs.record import RUN_FILE
-from trainkit.runs.summaries import find_runs
+from trainkit.runs.folders import REPORT_FILE, SWEEP_FILE, is_record_file, is_report
+from trainkit.runs.summaries import find_runs, sound_summaries
 
-_RESERVED = {
-    RUN_FILE,
-    MODEL_FILE,
-    WEIGHTS_FILE,
-    CHECKPOINT_FILE,
-    SWEEP_FILE,
-    SUMMARY_FILE,
-    LOCK_FILE,
-}
 _SCRIPTS = ("charts.js", "tables.js", "updates.js")
 
 
 def write_report(folder: Path, output: Path | None = None) -> Path:
-    runs = find_runs([folder])
+    summaries, skipped = sound_summaries(find_runs([folder]), whole=True)
+    runs = [summary.folder for summary in summaries]
     output = output or folder / REPORT_FILE
     _refuse_to_replace(output)
     try:
-        if runs[0] == folder or (len(runs) == 1 and not (folder / SWEEP_FILE).is_file()):
+        if runs[0] == folder or (
+            len(runs) + len(skipped) == 1 and not (folder / SWEEP_FILE).is_file()
+        ):
             html = _render("run.html", run_page(runs[0]))
         else:
-            html = _render("sweep.html", sweep_page(folder, runs))
+            html = _render("sweep.html", _with_skipped(sweep_page(folder, runs), skipped))
     except UserError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError, jinja2.UndefinedError) as error:
@@ -59,9 +45,16 @@ def write_report(folder: Path, output: Path | None = None) -> Path:
     return output
 
 
+def _with_skipped(page: dict[str, Any], skipped: list[str]) -> dict[str, Any]:
+    damaged = len(skipped)
+    page["statuses"] += Counter({"damaged": damaged, "not started": -damaged})
+    page["rankings"][0]["comparison"].warnings += skipped
+    return page
+
+
 def _refuse_to_replace(output: Path) -> None:
     """Only an earlier report may be replaced."""
-    if output.name in _RESERVED:
+    if is_record_file(output):
         raise UserError(f"{output} has the name of a record's file. Choose another with --output.")
     if not output.exists():
         return

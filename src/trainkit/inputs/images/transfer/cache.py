@@ -1,19 +1,12 @@
 """Arrays kept on disk between runs, each under a key that covers all that it depends on."""
 
 import io
-import os
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from trainkit.common.files import write_atomically
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("TRAINKIT_CACHE"):
-        return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "trainkit")
+from trainkit.common.files import cache_folder, write_atomically
 
 
 def recall(key: str) -> np.ndarray | None:

@@ -1,6 +1,5 @@
 """The features of image files: from the cache where it has them, else from the backbone."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 from tqdm import tqdm
 
 from trainkit.common.errors import UserError
+from trainkit.common.files import file_digest
 from trainkit.inputs.images.augmentation import view_of
 from trainkit.inputs.images.transfer.cache import recall, remember
 from trainkit.inputs.images.transfer.encoder import TransferEncoder
@@ -19,7 +19,7 @@ def features_of(
     paths: Sequence[Path], views: Sequence[int], encoder: TransferEncoder
 ) -> np.ndarray:
     """A row for each path, in the view that goes with it. View 0 is the image as it is."""
-    digests = {path: _digest(path) for path in set(paths)}
+    digests = {path: file_digest(path)[:32] for path in set(paths)}
     folder = encoder.cache_key
     keys = [f"{folder}/{digests[path]}-{view}" for path, view in zip(paths, views, strict=True)]
     x, missing = np.empty((len(paths), *encoder.input_shape), np.float32), []
@@ -43,8 +43,3 @@ def features_of(
         for row in rows:
             remember(keys[row], x[row])
     return x
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
