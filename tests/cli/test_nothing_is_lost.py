@@ -92,6 +92,17 @@ def test_resume_restores_a_runs_export(lost, cli, monkeypatch):
     assert {file: file.read_bytes() for file in before} == before
 
 
+def test_an_export_is_not_restored_under_another_models_figures(cli):
+    cli("run", QUICK, "out=here")
+    record = json.loads(Path("here/run.json").read_text())
+    record["config"]["seed"] = 1
+    Path("here/run.json").write_text(json.dumps(record))
+    for name in ("model.json", "checkpoint.pt"):
+        Path("here", name).unlink()
+    assert "Cannot restore" in cli("resume", "here").err
+    assert not Path("here/model.json").exists()
+
+
 def test_a_damaged_record_is_named_and_skipped(cli):
     cli("run", "-m", "seed=0,1,2", QUICK, "out=here")
     file = Path("here/1_seed=1/run.json")

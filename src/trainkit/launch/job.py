@@ -6,7 +6,6 @@ from pathlib import Path
 from trainkit.common.errors import UserError
 from trainkit.config.trial import Origin, Trial
 from trainkit.inputs.dataset import Dataset
-from trainkit.runs.export import has_export
 from trainkit.runs.folders import CHECKPOINT_FILE, CHECKPOINT_FOLDER
 from trainkit.runs.record import RUN_FILE, read_run
 from trainkit.targets.metric import VALIDATION_LOSS, Monitor
@@ -43,8 +42,8 @@ class Job:
         return self.folder / CHECKPOINT_FILE
 
     def unsettled(self) -> list[Trial]:
-        """The trials that lack a record, its end, or the export that goes with it."""
-        return [trial for trial in self.trials if not is_settled(self.folder / trial.name)]
+        """The trials that have no record yet, or an unfinished one."""
+        return [trial for trial in self.trials if not _is_settled(self.folder / trial.name)]
 
     def confirmed(self, datasets: list[Dataset]) -> list[Dataset]:
         """Each trial's data, once it is known to be what the command began with."""
@@ -62,11 +61,8 @@ class Job:
         return replace(self, name=name, trials=[trial], prune_against=None)
 
 
-def is_settled(folder: Path) -> bool:
-    if not (folder / RUN_FILE).exists():
-        return False
-    record = read_run(folder)
-    return record.is_settled and (record.status == "diverged" or has_export(folder))
+def _is_settled(folder: Path) -> bool:
+    return (folder / RUN_FILE).exists() and read_run(folder).is_settled
 
 
 def source_key(trial: Trial) -> str:

@@ -1,6 +1,5 @@
 """Running a record again, in a scratch folder, and comparing the figures."""
 
-import math
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,8 +14,8 @@ from trainkit.launch.launchers import Here
 from trainkit.launch.plan import Plan, read_plan
 from trainkit.launch.resume import confirm_data, is_trial_of_a_sweep, plan_of_run, recorded_plan
 from trainkit.runs.record import RUN_FILE, Environment, RunRecord, read_run
+from trainkit.runs.replay import ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE, figures_agree
 
-RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-3, 1e-6
 _MAX_LISTED = 10
 
 
@@ -98,15 +97,9 @@ def _first_mismatch(then: RunRecord, now: RunRecord, tolerant: bool) -> str | No
     for place, before, after in pairs:
         # Late in training, a gradient's norm is mostly rounding error.
         for name in before.keys() - ({"grad_norm"} if tolerant else set()):
-            if not _agree(before[name], after.get(name), tolerant):
+            if not figures_agree(before[name], after.get(name), tolerant):
                 return f"{place} {name} was {before[name]}, and is now {after.get(name)}"
     return None
-
-
-def _agree(before: float | None, after: float | None, tolerant: bool) -> bool:
-    if before is None or after is None or not tolerant:
-        return before == after
-    return math.isclose(before, after, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE)
 
 
 def _show_outcome(mismatches: list[str], exact: bool, differences: list[str]) -> None:

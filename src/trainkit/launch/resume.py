@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from trainkit.common.errors import UserError
-from trainkit.common.process import import_lightning
+from trainkit.common.process import import_lightning, stoppable
 from trainkit.common.terminal import paragraph
 from trainkit.inputs.loading import one_look_at_files
-from trainkit.launch.dispatch import jobs_of
 from trainkit.launch.execute import Outcome, carry_out, check_data
 from trainkit.launch.expand import corners
 from trainkit.launch.job import source_key
+from trainkit.launch.lost_files import drop_incomplete_checkpoints, restore_exports
 from trainkit.launch.plan import Block, Plan, Point, StackPlan, read_plan
 from trainkit.runs import folders
 from trainkit.runs.provenance import describe_environment
@@ -31,8 +31,12 @@ def resume(folder: Path, here: bool = False) -> Outcome:
         _warn_of_changed_code(plan, folder)
         for name in {"", *map(plan.name, range(len(plan.points)))}:
             folders.remove(folders.scratch_files(folder / name), within=folder)
-        _drop_incomplete_checkpoints(plan, folder)
-        return carry_out(plan, folder)
+        import_lightning(hide_extras=not plan.runs_own_code)
+        drop_incomplete_checkpoints(plan, folder)
+        outcome = carry_out(plan, folder)
+        with stoppable():
+            restore_exports(plan, folder)
+        return outcome
 
 
 def is_trial_of_a_sweep(folder: Path) -> bool:
@@ -77,21 +81,6 @@ def confirm_data(plan: Plan) -> None:
             f"{error}\nIts paths start from {plan.origin.working_folder}, which is gone. Run this "
             "in the folder that took its place."
         ) from error
-
-
-def _drop_incomplete_checkpoints(plan: Plan, folder: Path) -> None:
-    """A trial that has left the checkpoint and lost its files needs its stack trained again."""
-    import_lightning(hide_extras=not plan.runs_own_code)
-    import torch
-
-    for job in jobs_of(plan, plan.stacks, folder):
-        if job.checkpoint.exists() and (needed := {trial.name for trial in job.unsettled()}):
-            try:
-                held = set(torch.load(job.checkpoint, "cpu", weights_only=True)["trials"])
-            except Exception:  # restoring it will report the damage
-                continue
-            if not needed <= held:
-                job.checkpoint.unlink()
 
 
 def _warn_of_changed_code(plan: Plan, folder: Path) -> None:

@@ -1,5 +1,6 @@
 """Getting back from a record to the config and the rows that it was made from."""
 
+import math
 from pathlib import Path
 
 from trainkit.common.errors import UserError
@@ -8,6 +9,8 @@ from trainkit.config.validation import settle
 from trainkit.inputs import loading
 from trainkit.inputs.dataset import Dataset
 from trainkit.runs.record import RunRecord, read_run
+
+RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-3, 1e-6
 
 
 def origin_of(record: RunRecord) -> Origin:
@@ -20,6 +23,12 @@ def check_unchanged(dataset: Dataset, recorded_digest: str) -> None:
             f"The data has changed since it was recorded (data digest {recorded_digest[:12]} then, "
             f"{dataset.digest[:12]} now). Put the original back, or start a new run."
         )
+
+
+def figures_agree(before: float | None, after: float | None, tolerant: bool = True) -> bool:
+    if before is None or after is None or not tolerant:
+        return before == after
+    return math.isclose(before, after, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE)
 
 
 def recorded_dataset(folder: Path, trust_code: bool = False) -> Dataset:
