@@ -18,6 +18,7 @@ from trainkit.config.overrides import Override, last_of_each, literal, parse, sp
 from trainkit.config.schema import MAX_TRIALS
 from trainkit.config.trial import Origin
 from trainkit.evaluation.ranking.comparison import compare
+from trainkit.inputs.table.packed import parquet_parts
 from trainkit.inputs.table.saving import keep_frame
 from trainkit.launch.execute import start
 from trainkit.launch.expand import make_plan
@@ -175,7 +176,8 @@ def _data_overrides(data: Any, composer: Composer, others: list[Override]) -> li
     if not isinstance(data, str | os.PathLike):
         out = next((o.values[0] for o in others if o.key == "out"), None)
         data = keep_frame(data, Path(out or "runs").expanduser())
-    task = "images" if Path(data).expanduser().is_dir() else "table"
+    path = Path(data).expanduser()
+    task = "images" if path.is_dir() and not parquet_parts(path) else "table"
     return [literal("task", task), literal("data.path", os.fspath(data))]
 
 

@@ -89,8 +89,8 @@ def _check_output(
     is_input = place.exists() and any(
         given and given.exists() and place.samefile(given) for given in (model, source)
     )
-    if source and is_image(place.name) and place.is_relative_to(source.resolve()):
-        is_input = True
+    if source and place.is_relative_to(source.resolve()):  # where it would be read next time
+        is_input = is_input or is_image(place.name) or place.suffix.lower() == ".parquet"
     if is_input or is_record_file(place):
         what = "is this command's input" if is_input else "is the place of a run's own file"
         raise UserError(f"{output} {what}. Name another file with {flag}.")
