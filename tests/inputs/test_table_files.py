@@ -50,6 +50,7 @@ FOOTERS = [
     f",{sum(X)},\n",
     '\n"Note: a long note\non two lines",,\n',
     "(30 rows)\n",
+    f"Yhteensä,{sum(X)},\n,,Source: made up\n",
     "Figures may not add up because of rounding.",
 ]
 
@@ -72,6 +73,8 @@ def test_notes_and_totals_under_a_table(tmp_path, footer):
         "Total Recall,61,3",
         ",,4",
         "Rare,NA,NA",
+        "Rare,(D),(D)",
+        ":,:,:",
         "Source: web,61,3",
         "\nN,61,3",
     ],
@@ -79,6 +82,14 @@ def test_notes_and_totals_under_a_table(tmp_path, footer):
 def test_an_unusual_first_or_last_row_is_data(tmp_path, row):
     assert len(read(tmp_path / "t.csv", f"{TEXT}{row}\n")) == 31
     assert len(read(tmp_path / "t.csv", f"region,x,y\n{row}\n{BODY}")) == 31
+
+
+@pytest.mark.parametrize("label", ["", "good"])
+def test_sentences_in_a_narrow_table_are_data(tmp_path, label):
+    texts = ["Fine", "Far better than I had hoped for", "Just so", "Would buy: yes"]
+    texts += ["Note: it broke", "Meh"] * bool(label)
+    rows = "".join(f"{text},{label}\n" for text in texts)
+    assert len(read(tmp_path / "t.csv", f"review,y\n{rows}", target="y")) == len(texts)
 
 
 def test_a_truncated_row_is_not_a_note(tmp_path):
@@ -201,7 +212,7 @@ def test_json(tmp_path, text):
 
 
 def test_json_lines_that_are_nested_uneven_or_broken(tmp_path):
-    text = '{"a": {"b": 1}}\n\n{"a": {"b": 2.5}, "c": [1]}\n'
+    text = '{"a": {"b": 1}}\n\n{"a": {"b": 2.5}, "c": [1, NaN]}\n'
     table = read(tmp_path / "t.jsonl", text)
     assert (table.names, table.column("a.b").to_list()) == (["a.b", "c"], [1, 2.5])
     with pytest.raises(UserError, match="line 4 is not JSON"):

@@ -67,7 +67,7 @@ def _notation_of(sample: Counter[str], is_target: bool) -> str | None:
             words += 0 if is_notated(cell) or is_blank(cell) else count
         if 10 * words > sample.total():  # free text ends here, early
             return None
-    if (name := find_notation(odd)) is None:
+    if (name := find_notation(odd, sample)) is None:
         return None
     odd = {cell: count for cell, count in odd.items() if not is_blank(cell)}
     faults = sum(
@@ -83,5 +83,5 @@ def _notation_of(sample: Counter[str], is_target: bool) -> str | None:
     ):
         return None
     few = _FEW_TIMES if any(":" in cell for cell in odd) else _FEW_AMOUNTS
-    are_labels = len(sample) <= min(few, total / 2) and 2 * sum(odd.values()) > total
+    are_labels = len(sample) <= min(few, total / 2) and 10 * sum(odd.values()) > total
     return None if are_labels else name

@@ -107,7 +107,7 @@ def read_delimited(
     content: bytes, source: str, config: DataConfig, expected: Collection[str], as_written: bool
 ) -> Table:
     text = _Text(content, config.encoding, source)
-    separator = _given_separator(config.separator) or _guess_separator(text)
+    separator = _given_separator(config.separator) or _guess_separator(text, config.plain_reading)
     head = text.head(separator) or list(itertools.islice(text.records(separator), 1))
     if not head:
         raise UserError(f"{source} is empty.")
@@ -168,7 +168,7 @@ def _given_separator(given: str | None) -> str | None:
     return separator
 
 
-def _guess_separator(text: _Text) -> str:
+def _guess_separator(text: _Text, plain_reading: bool) -> str:
     """The separator that gives the most rows of one length."""
     heads = {each: [cells for _, cells in text.head(each)] for each in SEPARATORS}
 
@@ -184,7 +184,11 @@ def _guess_separator(text: _Text) -> str:
 
     best = max(SEPARATORS, key=rows_of_usual_length)
     is_tie = best == "\t" and rows_of_usual_length(" ") == rows_of_usual_length(best) > 0
-    if is_tie and all(any(map(_is_several_numbers, row)) for row in heads[best][1:]):
+    if (
+        is_tie
+        and not plain_reading
+        and all(any(map(_is_several_numbers, row)) for row in heads[best][1:])
+    ):
         return " "
     if rows_of_usual_length(best) or not (rows := heads[","]):
         return best

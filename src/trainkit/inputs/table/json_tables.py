@@ -1,5 +1,6 @@
 """Reading JSON: one record to a line, a list of records, or the layouts that pandas writes."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,10 @@ from trainkit.inputs.table.table import Table, check_size
 
 def read_json(content: bytes, source: str) -> Table:
     content = content.removeprefix(b"\xef\xbb\xbf")
+    if not content.strip():
+        raise UserError(f"{source} is empty.")
+    if b"NaN" in content:  # Python writes it, though JSON has no such value
+        content = re.sub(rb"([:,\[]\s*)NaN(?=\s*[,}\]])", rb"\1null", content)
     try:
         records = _records(orjson.loads(content), source)
     except orjson.JSONDecodeError as error:

@@ -60,17 +60,16 @@ def find_layout(rows: Sequence[Row], config: DataConfig, expected: Collection[st
     width = usual_length(body) if body else len(names)
     if _filled(names[width:]) or any(_filled(row[len(names) : width]) for row in body):
         width = len(names)
-    start = top + 1
-    while start < min(len(rows), top + _MOST_HEADER_ROWS):
-        row, below = rows[start], rows[start + 1 :]
-        if start == top + 1 and _are_units(row, below):
-            notes.append(f"Skipped a row of units: {listed(filter(str.strip, row))}.")
-        elif not config.plain_reading and _is_lower_header(row, names, below, start - top):
-            cells = listed(filter(str.strip, row), 3)
-            notes.append(f"Took another header row: {cells} (data.plain_reading).")
-        else:
+    has_units = bool(body) and _are_units(body[0], body[1:])
+    start = top + 1 + has_units
+    while may_be_several and start < min(len(rows), top + _MOST_HEADER_ROWS):
+        if not _is_lower_header(rows[start], names, rows[start + 1 :], start - top):
             break
         start += 1
+    if start - titles > 1 + has_units:
+        notes.append(f"Took {start - titles} rows as the header (data.plain_reading).")
+    elif has_units:
+        notes.append(f"Skipped a row of units: {listed(filter(str.strip, body[0]))}.")
     levels = [[*row, *[""] * width][:width] for row in rows[titles:start]]
     if config.plain_reading:
         return Layout(start, levels[0], width, notes)
@@ -130,17 +129,13 @@ def _column(body: Sequence[Row], number: int) -> list[str]:
     return [cell for cell in cells if not is_blank(cell)]
 
 
-def _words(row: Row) -> dict[int, str]:
-    """The filled cells by position. A unit such as (m) looks like a mark for a blank."""
-    cells = enumerate(map(fold, row))
-    return {n: cell for n, cell in cells if not is_blank(cell) or cell.startswith(("(", "["))}
-
-
 def _are_units(row: Row, body: Sequence[Row]) -> bool:
     """Whether a row has words above numbers, and nothing else that could be data."""
     if len(row) < 2 or any(map(is_any_value, row)):
         return False
-    words = _words(row)
+    # A unit such as (m) looks like a mark for a blank.
+    cells = enumerate(map(fold, row))
+    words = {n: cell for n, cell in cells if not is_blank(cell) or cell.startswith(("(", "["))}
     units = {number for number in words if holds_values(body, number)}
     others = (words[number] for number in words.keys() - units)
     return bool(units) and all(word[0] + word[-1] in ("()", "[]") for word in others)
@@ -166,9 +161,11 @@ def _is_lower_header(row: Row, names: Row, body: Sequence[Row], depth: int) -> b
     """Whether a row under the header is more of it. A first row of data must never pass."""
     if len(row) < 2 or len(body) < 3 or any(map(is_any_value, row)):
         return False
-    if all(re.fullmatch(r"[-–—=:\s]*", cell) for cell in row):  # no units, or an underline
+    if all(
+        re.fullmatch(r"(:?[-–—=]+:?)?", cell.strip()) for cell in row
+    ):  # no units, or an underline
         return True
-    words = _words(row)
+    words = {number: fold(cell) for number, cell in enumerate(row) if not is_blank(cell.strip())}
     # A survey's tick box has its label in the header, and in each row that ticks it.
     boxes = {n for n in words if 0 < n < len(names) and not names[n].strip()}
     if any(

@@ -16,9 +16,9 @@ _CODES = (
     "USD|EUR|GBP|JPY|CNY|RMB|INR|CHF|CAD|AUD|NZD|BRL|MXN|ARS|CLP|COP|SEK|NOK|DKK|PLN|CZK|HUF|RON|"
     "RUB|UAH|TRY|ZAR|NGN|KES|EGP|AED|SAR|ILS|SGD|HKD|TWD|KRW|IDR|MYR|THB|PHP|VND|PKR|BDT"
 )
-CURRENCY = (
-    rf"(?:[A-Z]{{0,3}}[$¥]|\$[A-Z]{{2}}|[€£₹₩₽₺₪₫₦₱฿₴円元]|{_CODES}|(?:kr|Rs|Rp|Fr)\.?|RM|zł|Kč|Ft)"
-)
+_SIGNS = rf"[A-Z]{{0,3}}[$¥]|\$[A-Z]{{2}}|[€£₹₩₽₺₪₫₦₱฿₴円元]|{_CODES}|zł|Kč"
+_LETTERS = r"(?:[kK]r|Rs|Rp|Fr|K[Ss]h|Tk|Bs|S/)\.?|RM|R|Ft|TL|lei"  # RM101 may be a room
+CURRENCY = f"(?:{_SIGNS}|{_LETTERS})"
 _DIGITS = r"\d(?:[\d.,'’\s]*\d)?\.?|[.,]\d+"
 _POWERS = {
     **dict.fromkeys(("k", "K", "thousand"), 3),
@@ -121,25 +121,40 @@ NOTATIONS = {
     ),
     "full amounts": Notation(
         _AMOUNT,
-        rf"{CURRENCY}|\d\s*(?:[kKM]|[bBmt]n|\w+illion|thousand)|\.\d+[BT]",
+        rf"\d\s*(?:[kKM]|MM|Mio|Mrd|[bBmt]n|\w+illion|thousand)\b|\.\d+[BT]|"
+        rf"(?:{_SIGNS}).*\d ?[mbBT]\b",
         partial(_amount, negative_side="DR"),
         "amounts, with K for thousands and M for millions",
+    ),
+    "money": Notation(
+        _AMOUNT,
+        rf"{_SIGNS}|\d ?(?:{_LETTERS})$|(?:{_LETTERS})(?:\. ?\d| ?\d.*[.,]\d\d)",
+        partial(_amount, negative_side="DR"),
+        "money",
     ),
 }
 
 
-def find_notation(cells: Collection[str]) -> str | None:
-    """The notation that fits the most of these distinct, trimmed cells."""
+def find_notation(cells: Collection[str], column: Collection[str]) -> str | None:
+    """The notation that fits the most of `cells`, the part of `column` that is not plain."""
     fits = {
         name: sum(1 for cell in cells if re.match(notation.pattern, cell))
         for name, notation in NOTATIONS.items()
         if any(map(re.compile(notation.evidence).search, cells))
     }
-    return max(fits, key=fits.__getitem__) if any(fits.values()) else None
+    if not any(fits.values()):
+        return None
+    name = max(fits, key=fits.__getitem__)
+    # Beside "2 h" or "1:30", a plain 90 is of unknown length. Beside 1:01.25, it is seconds.
+    if NOTATIONS[name].pattern == _DURATION and not any(re.search(r":\d\d[.,]", c) for c in cells):
+        return None if any(re.fullmatch(r"[\d.,]*[1-9][\d.,]*", cell) for cell in column) else name
+    return name
 
 
 def is_notated(cell: str) -> bool:
-    """Whether a trimmed cell is a number in some notation."""
-    return bool(re.search(r"\d", cell)) and any(
-        re.match(pattern, cell) for pattern in (_AMOUNT, _FLAGGED, _DURATION)
+    """Whether a trimmed cell is a number in some notation. R2 is more likely a name."""
+    return (
+        bool(re.search(r"\d", cell))
+        and not re.fullmatch(rf"(?:{_LETTERS})\d+", cell)
+        and any(re.match(pattern, cell) for pattern in (_AMOUNT, _FLAGGED, _DURATION))
     )

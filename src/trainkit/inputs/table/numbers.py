@@ -66,7 +66,7 @@ def parse_numbers(
             decimal = given or _decimal_of(table, name, cells, usual_decimal)
             values, malformed = _parse_text(cells, decimal or ".", booleans)
             if len(malformed) and not unit:
-                unit = find_notation(sample_of(cells.gather(malformed)))
+                unit = find_notation(sample_of(cells.gather(malformed)), sample_of(cells))
         if unit in NOTATIONS:
             values, malformed, decimal = _parse_notation(
                 table, name, cells, unit, given, usual_decimal
