@@ -2,7 +2,7 @@
 
 Least squares on a long window overfits, and the right way to shrink it differs between series:
 toward the last value for a random walk, the window's mean for noise about a level, earlier seasons
-for a cycle. So each prior gets a Bayesian regression, and counts as it explains the training rows.
+for a cycle. So each prior gets a Bayesian regression, weighted by its evidence in training.
 """
 
 import hashlib
@@ -17,19 +17,19 @@ import torch
 from torch import Tensor
 
 _MOST_LAGS = 512  # of the target, and half as many for all other channels together
-_FADES = (0.0, 0.5, 1.0, 2.0)  # a weight's prior size is its lag to minus this power
+_DECAYS = (0.0, 0.5, 1.0, 2.0)  # a weight's prior size is its lag to minus this power
 _PENALTIES = np.logspace(-4, 4.5, 18)
-# In log evidence. A fixed level is the one belief that fails badly after a shift or along a trend.
-_DOUBT_OF_A_FIXED_LEVEL = 2.0
-_TEMPERATURE = 2.0  # no prior is the truth, so the average is kept broader than Bayes would
-_ASIDE = 0.1  # the room that a seasonal prior leaves for anything else
+# In log evidence. Reverting to a fixed level fails badly after a shift or along a trend.
+_FIXED_LEVEL_HANDICAP = 2.0
+_TEMPERATURE = 2.0  # every prior is misspecified, so the posterior is tempered
+_NONSEASONAL_SCALE = 0.1  # of the other directions in a seasonal prior
 _VALUES_PER_CHUNK = 2**22
 
 
 class Prior(NamedTuple):
     centre: Tensor  # [weights]
     directions: Tensor  # [weights, directions], in which the weights may leave the centre
-    doubt: float
+    handicap: float
 
 
 @dataclass(frozen=True)
@@ -92,28 +92,29 @@ def _priors(lags: Sequence[int], seasons: Sequence[int], products: Tensor) -> It
     *channels, bias = (steps.flip(1) for steps in unit.split([*lags, 1], 1))
     target, *others = channels
 
-    def sized(directions: Tensor, fade: float = 0.0) -> Tensor:
-        faded = directions * torch.arange(1.0, directions.shape[1] + 1) ** -fade
-        return faded / _size(faded, products)
+    def normalised(directions: Tensor, decay: float = 0.0) -> Tensor:
+        decayed = directions * torch.arange(1.0, directions.shape[1] + 1) ** -decay
+        return decayed / _largest_rms(decayed, products)
 
-    def beliefs(fade: float) -> Iterator[tuple[Tensor, Tensor]]:
-        """What the target is near, and the differences that may move it from there."""
+    def centres(decay: float) -> Iterator[tuple[Tensor, Tensor]]:
+        """Each prior mean, and the differences in which the weights may depart from it."""
         last, mean = target[:, :1], target.mean(1, keepdim=True)
-        yield last, sized(_changes(target), fade)
-        yield last, sized(target[:, 1:] - last, fade)
-        yield mean, sized(target - mean, fade)
+        yield last, normalised(_changes(target), decay)
+        yield last, normalised(target[:, 1:] - last, decay)
+        yield mean, normalised(target - mean, decay)
         for season in (season for season in seasons if season + 2 <= lags[0]):
-            usual = _seasonal_means(target, season)
-            unusual = sized(target[:, :-season] - usual[:, 1:], fade)
-            yield usual[:, :1], torch.cat([unusual, _ASIDE * sized(_changes(target))], 1)
+            means = _seasonal_means(target, season)
+            anomalies = normalised(target[:, :-season] - means[:, 1:], decay)
+            changes = _NONSEASONAL_SCALE * normalised(_changes(target))
+            yield means[:, :1], torch.cat([anomalies, changes], 1)
 
-    for fade, used, fixed in itertools.product(_FADES, sorted({0, len(others)}), (False, True)):
-        inputs = [sized(_changes(steps), fade) for steps in others[:used]]
-        levels = [sized(steps[:, :1]) / 2 for steps in channels[: used + 1] if fixed]
-        for centre, own in beliefs(fade):
+    for decay, used, fixed in itertools.product(_DECAYS, sorted({0, len(others)}), (False, True)):
+        inputs = [normalised(_changes(steps), decay) for steps in others[:used]]
+        levels = [normalised(steps[:, :1]) / 2 for steps in channels[: used + 1] if fixed]
+        for centre, own in centres(decay):
             # While the level is free, the bias stands for a drift.
             directions = torch.cat([own, *inputs, *levels, bias / 2], 1)
-            yield Prior(centre[:, 0], directions, fixed * _DOUBT_OF_A_FIXED_LEVEL)
+            yield Prior(centre[:, 0], directions, fixed * _FIXED_LEVEL_HANDICAP)
 
 
 def _changes(steps: Tensor) -> Tensor:
@@ -129,7 +130,7 @@ def _seasonal_means(steps: Tensor, season: int) -> Tensor:
     )
 
 
-def _size(directions: Tensor, products: Tensor) -> float:
+def _largest_rms(directions: Tensor, products: Tensor) -> float:
     """The root mean square of the inputs along the largest of these, or 1 if they never vary."""
     squares = (directions * (products @ directions)).sum(0) / products[-1, -1]
     largest = max(squares.tolist(), default=0.0)
@@ -142,14 +143,16 @@ def _regress(prior: Prior, moments: Moments) -> tuple[Tensor, Tensor]:
     at_centre = moments.inputs @ centre
     error = moments.targets - 2 * centre @ moments.both + centre @ at_centre
     spectrum, axes = torch.linalg.eigh(directions.T @ moments.inputs @ directions)
-    pulls = axes.T @ (directions.T @ (moments.both - at_centre[:, None]))
+    projections = axes.T @ (directions.T @ (moments.both - at_centre[:, None]))
 
     penalties = torch.from_numpy(_PENALTIES)[:, None]
     shrinkage = 1 / (spectrum.clamp(min=0) + penalties)  # [penalties, axes]
-    left = (error - shrinkage @ pulls.square()).clamp(min=1e-12 * rows)  # [penalties, horizon]
+    residual = (error - shrinkage @ projections.square()).clamp(
+        min=1e-12 * rows
+    )  # [penalties, horizon]
     complexity = -(penalties * shrinkage).log().sum(1, keepdim=True)
     # Forecasts far ahead overlap, so their rows hold less evidence than their number suggests.
-    worth = rows / torch.arange(1, len(error) + 1, dtype=left.dtype).sqrt()
-    evidence = (-(worth * left.log() + complexity) / 2 - prior.doubt) / _TEMPERATURE
-    moves = (shrinkage.T @ evidence.softmax(0)) * pulls
+    effective_rows = rows / torch.arange(1, len(error) + 1, dtype=residual.dtype).sqrt()
+    evidence = (-(effective_rows * residual.log() + complexity) / 2 - prior.handicap) / _TEMPERATURE
+    moves = (shrinkage.T @ evidence.softmax(0)) * projections
     return evidence.logsumexp(0), centre[:, None] + directions @ (axes @ moves)

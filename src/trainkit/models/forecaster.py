@@ -52,19 +52,21 @@ class Forecaster(nn.Module):
         self.linear.weight.copy_(weights.flatten(1))
         self.linear.bias.copy_(biases)
         stride = 1 + len(x) // _ROWS_FOR_SCALES
-        forecast, _, deviations = self._linear_view(torch.tensor(x[::stride]).to(self.usual_error))
+        forecast, _, deviations = self._linear_forecast(
+            torch.tensor(x[::stride]).to(self.usual_error)
+        )
         spread = deviations.square().mean((0, 1)).sqrt()
         self.usual_spread.copy_(spread.where(spread > 1e-6, 1.0))
         self.usual_error.copy_((torch.tensor(y[::stride]) - forecast).square().mean(0).sqrt())
 
-    def _linear_view(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _linear_forecast(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The linear forecast, each channel's level, and its latest steps less that level."""
         forecast = self.linear(x.flatten(1))
         levels = torch.cat([forecast[:, :1], x[:, -1, 1:]], 1)  # [rows, channels]
         return forecast, levels, x[:, -self.recent :] - levels[:, None]
 
     def forward(self, x: Tensor) -> Tensor:
-        forecast, levels, deviations = self._linear_view(x)
+        forecast, levels, deviations = self._linear_forecast(x)
         deviations = deviations / self.usual_spread
         # Halfway to the usual spread, so that a flat stretch is not magnified into noise.
         spreads = ((deviations.square().mean(1) + 1) / 2).sqrt()  # [rows, channels]

@@ -81,14 +81,14 @@ def _guess_time(table: Table, names: list[str], config: DataConfig) -> str | Non
 
 
 def _holds_dates(table: Table, name: str, config: DataConfig) -> bool:
-    """Whether these are dates that change: a column of one date, such as of export, is no clock."""
+    """Whether these are dates that vary, unlike a column that holds the date of export."""
     cells = table.column(name)
     is_dated = looks_like_dates(cells, config.date_format) or format_of_numbers(name, cells)
     return bool(is_dated) and cells.n_unique() > 1
 
 
 def _counts_time(table: Table, name: str) -> bool:
-    """Whether numbers under a name such as "time" are a clock, and not a measurement."""
+    """Whether numbers under a name such as "time" order the rows, and are not a measurement."""
     word = re.sub(r" ?[(\[].*[)\]]$", "", fold(name))  # without its unit
     if word not in (*_TIME_NAMES, *_PART_NAMES) or not is_plain(table.column(name)):
         return False

@@ -14,7 +14,7 @@ from trainkit.inputs.series.columns import Columns, choose_columns
 from trainkit.inputs.series.encoder import MAX_STEPS, SeriesEncoder, filled
 from trainkit.inputs.series.history import History, read_history
 from trainkit.inputs.series.seasons import USUAL_WINDOW, choose_window, find_season, naive_forecasts
-from trainkit.inputs.series.spans import span_apart, split_history, windows_of
+from trainkit.inputs.series.spans import span_from_file, split_history, windows_of
 from trainkit.inputs.series.times import spell
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.reading import read_table
@@ -61,7 +61,7 @@ def _dataset(history: History, config: DataConfig, look_back: bool) -> Dataset:
     spans, words = split_history(history, config)
     for name, location in (("val", config.val_path), ("test", config.test_path)):
         if location:
-            spans[name] = span_apart(location, f"data.{name}_path", spans, config, notes)
+            spans[name] = span_from_file(location, f"data.{name}_path", spans, config, notes)
 
     training = history.values[: spans["train"].end]
     if (is_blank := np.isnan(training).all(axis=0)).any():

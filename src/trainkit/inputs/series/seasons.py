@@ -48,7 +48,7 @@ def choose_window(
     training_steps: int, season: int | None, calendar: Sequence[int] = ()
 ) -> tuple[int, str]:
     """The window, and the reason for it."""
-    window, reason = USUAL_WINDOW, "no short season shows"
+    window, reason = USUAL_WINDOW, "no short season found"
     if season and season > LONGEST_WINDOW:  # a week of hours is too long, but it is made of days
         season = next((cycle for cycle in calendar if season % cycle == 0), None)
     if season and season <= LONGEST_WINDOW:

@@ -1,4 +1,4 @@
-"""The sides of a series' split, and the windows that forecast each."""
+"""A series' training, validation and test spans, and their windows."""
 
 from dataclasses import dataclass
 
@@ -39,10 +39,10 @@ def split_history(history: History, config: DataConfig) -> tuple[dict[str, Span]
     return spans, split.words
 
 
-def span_apart(
+def span_from_file(
     location: str, key: str, earlier: dict[str, Span], config: DataConfig, notes: list[str]
 ) -> Span:
-    """A side that has a file of its own. It looks back only into rows that it continues."""
+    """A split from its own file. Its windows reach earlier rows only if its times follow on."""
     before = max((span.history for span in earlier.values()), key=len)
     table = read_table(location, config, before.columns.values)
     history = read_history(table, before.columns, config)
@@ -65,8 +65,10 @@ def _repeats(history: History, other: History) -> bool:
         return True
     if not history.timeline or not other.timeline:
         return False
-    ours, theirs = (line.times.astype(np.float64) for line in (history.timeline, other.timeline))
-    _, here, there = np.intersect1d(ours, theirs, assume_unique=True, return_indices=True)
+    times, other_times = (
+        line.times.astype(np.float64) for line in (history.timeline, other.timeline)
+    )
+    _, here, there = np.intersect1d(times, other_times, assume_unique=True, return_indices=True)
     return len(here) > 1 and np.mean(history.values[here, 0] == other.values[there, 0]) > 0.9
 
 

@@ -16,7 +16,7 @@ from trainkit.inputs.table.table import Table, sample_of
 _NO_DATE = NO_NUMBER | {"nat"}
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
 _TIME = r"(?:[T ]\s*\d{1,2}:\d\d.*)?"
-_CLOCKS = (
+_TIME_FORMATS = (
     "",
     " %H:%M:%S%.f",
     " %H:%M",
@@ -144,15 +144,15 @@ def _in_format(cells: pl.Series, date_format: str) -> pl.Series:
     """The times of the cells in this format, with or without a time of day after it."""
     if date_format == SERIAL:
         return serial_times(cells)
-    has_clock = any(code in date_format for code in ("%H", "%I", "%T", "%R", "%s"))
+    has_time = any(code in date_format for code in ("%H", "%I", "%T", "%R", "%s"))
     times = pl.repeat(None, len(cells), dtype=pl.Datetime("us"), eager=True)
     if "%Y" in date_format:  # or Polars would take 24 for the year 24
         cells = cells.set(~cells.str.contains(r"\d{4}").fill_null(False), None)
-    if not has_clock:
+    if not has_time:
         cells = cells.str.replace(r"(\d)T(\d)", "${1} ${2}").str.replace(" (?:UTC|GMT)$", "")
-    if not has_clock and not re.search("%-?[dejuFDx]", date_format):  # a month starts on its first
+    if not has_time and not re.search("%-?[dejuFDx]", date_format):  # a month starts on its first
         cells, date_format = "1 " + cells, f"%d {date_format}"
-    for clock in [""] if has_clock else _CLOCKS:
+    for clock in [""] if has_time else _TIME_FORMATS:
         left = cells.set(times.is_not_null(), None)
         if not left.count():
             break
