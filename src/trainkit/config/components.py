@@ -109,6 +109,8 @@ class EnsembleConfig(ModelConfig, targets=("trainkit.models.ensemble.Ensemble",)
     """Share of hidden units dropped in training."""
     folds: Annotated[int, Field(ge=1, le=100)] = 5
     """Teams of members. Each leaves one fold of the training rows out, unless it is alone."""
+    follow_split: bool = False
+    """Make those folds of whole groups, or of stretches of time, where the split is made so."""
     paces: Annotated[list[Positive], Field(min_length=1, max_length=16), OneOrMany]
     """A team has a network for each. A slow one stays smooth, and a quick one fits detail."""
     numbers: Annotated[int, Field(ge=1)] = 32
