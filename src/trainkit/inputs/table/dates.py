@@ -16,6 +16,7 @@ from trainkit.inputs.table.table import Table, sample_of
 _NO_DATE = NO_NUMBER | {"nat"}
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
 _TIME = r"(?:[T ]\s*\d{1,2}:\d\d.*)?"
+_END_OF_DAY = r"([T ])24(:00(?::00(?:\.0+)?)?(?:$|[ Z+-]))"
 _TIME_FORMATS = (
     "",
     " %H:%M:%S%.f",
@@ -87,6 +88,9 @@ def parse_dates(
     if cells.dtype in (pl.Date, pl.Datetime):
         return Dates(cells.dt.epoch("us").cast(pl.Datetime("us")))
     cells = _filled(as_text(table, name))
+    ends_day = cells.str.contains(_END_OF_DAY).fill_null(False)
+    if ends_day.any():
+        cells = cells.str.replace(_END_OF_DAY, "${1}00${2}")
     times = pl.repeat(None, len(cells), dtype=pl.Datetime("us"), eager=True)
     chosen = None
     if not date_format or not looks_like_dates(cells, date_format):
@@ -125,6 +129,8 @@ def parse_dates(
                 f"has a two-digit year. Give its format, such as {option('date_format')}=%d/%m/%y"
             )
         raise table.error(row, name, problem)
+    if ends_day.any():
+        times = times.zip_with(~ends_day, times.dt.offset_by("1d"))
     return Dates(times, chosen)
 
 
