@@ -2,7 +2,7 @@
 # Your series: set data.path and data.target.
 defaults:
   - override /data: sequence
-  - override /model: gru
+  - override /model: forecaster
   - override /optim: adam
   - override /schedule: cosine
 
