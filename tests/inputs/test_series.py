@@ -1,5 +1,3 @@
-import datetime as dt
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +8,6 @@ from hypothesis import strategies as st
 from trainkit.common.errors import UserError
 from trainkit.inputs.kinds import read_dataset
 from trainkit.inputs.series.seasons import choose_window, find_season, naive_forecasts
-from trainkit.inputs.series.times import Timeline
 from trainkit.inputs.settings import DataConfig
 
 
@@ -74,7 +71,7 @@ def test_windows_match_a_plain_loop(load):
 
 
 @settings(max_examples=20)
-@given(st.integers(80, 98), st.sets(st.integers(1, 99), max_size=12), st.integers(1, 2))
+@given(st.integers(84, 98), st.sets(st.integers(1, 99), max_size=12), st.integers(1, 2))
 def test_nothing_after_an_origin_influences_its_forecast(tmp_path_factory, origin, blanks, horizon):
     path = tmp_path_factory.getbasetemp() / "future.csv"
     config = DataConfig(
@@ -101,7 +98,7 @@ def test_nothing_after_an_origin_influences_its_forecast(tmp_path_factory, origi
 def test_blanks_are_filled_from_the_past_and_never_scored(load):
     frame = daily()
     frame.loc[[0, 40, 90], "sales"] = None
-    data = load(frame, scaling="none")
+    data = load(frame, scaling="none", calendar=False)
     assert {40, 90}.isdisjoint([*data.train.index, *data.val.index])
     assert data.train.index[0] == 6
     filled = frame["sales"].ffill().to_numpy()
@@ -142,12 +139,13 @@ def test_repeats_are_merged_and_gaps_named(load):
     frame.loc[20, "sales"] /= 2
     assert_same_windows(data, load(frame))
     notes = " ".join(data.notes)
-    assert "Averaged 2 rows" in notes and "line 102" in notes and "after 2020-01-30" in notes
+    assert "Averaged 2 rows" in notes and "line 102" in notes and "blank: 2020-01-31" in notes
 
 
 def test_several_series_in_one_file_are_refused(load):
-    with pytest.raises(UserError, match=r"line 102.*repeats line 2.*data.drop=\[date\]"):
+    with pytest.raises(UserError, match=r"line 102.*repeats line 2.*several series") as caught:
         load(pd.concat([daily(), daily(seed=1)]))
+    assert "data.drop" not in str(caught.value)
 
 
 def test_folds_chain_forward(load):
@@ -222,29 +220,8 @@ def test_a_season_is_found_under_trend_and_noise(period):
 
 
 def test_the_seasonal_forecast_never_passes_its_origin():
-    forecasts = naive_forecasts(np.arange(20.0), np.array([10]), horizon=5, season=3)
+    forecasts = naive_forecasts(*[np.arange(20.0)] * 2, np.array([10]), horizon=5, season=3)
     assert forecasts["seasonal (3)"].tolist() == [[7, 8, 9, 7, 8]]
-
-
-@pytest.mark.parametrize(
-    ("frequency", "pace", "seasons"),
-    [
-        ("15min", "every 15 minutes", [96, 672, 35040]),
-        ("D", "every day", [7, 365]),
-        ("B", "every weekday", [5]),
-        ("W", "every week", [52]),
-        ("28D", "every 4 weeks", []),
-        ("MS", "every month", [12]),
-        ("ME", "every month", [12]),
-        ("QE", "every 3 months", [4]),
-        ("YS", "every year", []),
-    ],
-)
-def test_times_go_on_as_pandas_counts_them(frequency, pace, seasons):
-    times = pd.date_range(dt.date(2019, 1, 1), periods=40, freq=frequency, unit="us").to_numpy()
-    timeline = Timeline.of(times[:26])
-    assert (timeline.pace, timeline.seasons, len(timeline.gaps)) == (pace, seasons, 0)
-    np.testing.assert_array_equal(timeline.following(14), times[26:])
 
 
 @pytest.mark.parametrize(

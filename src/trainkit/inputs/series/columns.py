@@ -1,5 +1,6 @@
 """Which of a table's columns make a series, and reading the one that holds its times."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from trainkit.inputs.series.calendars import Calendar
+from trainkit.inputs.series.grids import as_dates
+from trainkit.inputs.series.spellings import check_oldest_first, fiscal_years, loose_dates
 from trainkit.inputs.series.time_parts import with_finer_parts
+from trainkit.inputs.series.times import Times
+from trainkit.inputs.series.zones import find_zone
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.date_numbers import format_of_numbers
 from trainkit.inputs.table.dates import looks_like_dates, parse_dates
@@ -18,7 +24,7 @@ from trainkit.inputs.table.table import Table, fold
 
 # Numbers under the first names are times. Under the others they may be only a part of one.
 _TIME_NAMES = ("t", "time", "timestamp", "date", "datetime", "step", "ts")
-_PART_NAMES = ("year", "month", "week", "day", "hour", "period")
+_PART_NAMES = ("year", "yr", "month", "week", "day", "hour", "period")
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,11 @@ class Columns:
     time: str | None = None
     date_format: str | None = None
     decimal: str | None = None
-    blanks: Sequence[float] = ()
+    blanks: Sequence[float | str] = ()
+    codes: dict[str, list[float]] | None = None  # for missing values; None if none are sought
+    on_calendar: bool = False  # data.calendar
+    calendar: Calendar | None = None  # the training rows'
+    zone: str | None = None
 
 
 def choose_columns(table: Table, config: DataConfig) -> tuple[Columns, list[str]]:
@@ -37,10 +47,15 @@ def choose_columns(table: Table, config: DataConfig) -> tuple[Columns, list[str]
     values = list(dict.fromkeys([table.find(config.target), *inputs]))
     dropped = [table.find(name, "data.drop") for name in config.drop]
     others = [name for name in table.names if name not in {*values, *dropped}]
-    time = (
-        table.find(config.time, "data.time") if config.time else _guess_time(table, others, config)
-    )
-    return Columns(values, time, blanks=config.blanks), [name for name in others if name != time]
+    if config.time:
+        time: str | None = table.find(config.time, "data.time")
+    else:
+        time = _guess_time(table, others, config)
+    if time is None and config.calendar:
+        check_oldest_first(table, others)
+    codes: dict[str, list[float]] | None = {} if config.outliers == "auto" else None
+    columns = Columns(values, time, blanks=config.blanks, codes=codes, on_calendar=config.calendar)
+    return columns, [name for name in others if name != time]
 
 
 def locate(table: Table, columns: Columns, config: DataConfig) -> tuple[list[str], str | None]:
@@ -54,30 +69,57 @@ def locate(table: Table, columns: Columns, config: DataConfig) -> tuple[list[str
         return values, None
     time = table.match(columns.time)
     if time is None or (time in values and columns.time not in columns.values):
-        time = _guess_time(table, [name for name in table.names if name not in values], config)
+        others = [name for name in table.names if name not in values]
+        time = _guess_time(
+            table, others, config.model_copy(update={"calendar": columns.on_calendar})
+        )
+        if time is None and columns.on_calendar:
+            check_oldest_first(table, others)
     return values, time
 
 
 def parse_times(
-    table: Table, name: str, config: DataConfig, usual_format: str | None
-) -> tuple[np.ndarray, str | None]:
-    """Each row's time, as datetime64[us] or as a number, and the format of the dates."""
-    date_format = config.date_format or format_of_numbers(name, table.column(name), is_time=True)
-    if looks_like_dates(table.column(name), date_format or usual_format) or date_format:
+    table: Table, name: str, config: DataConfig, columns: Columns
+) -> tuple[Times, list[str]]:
+    """Each row's time, and the other columns that complete it."""
+    cells, usual_format = table.column(name), columns.date_format
+    is_open = columns.on_calendar and not config.date_format
+    if is_open and (years := fiscal_years(cells)):
+        return years, []
+    date_format = config.date_format or format_of_numbers(name, cells, is_time=True)
+    if looks_like_dates(cells, date_format or usual_format) or date_format:
         dates = parse_dates(table, name, date_format, usual_format=usual_format)
         times, date_format = dates.times.to_numpy(), dates.format
+    elif is_open and (loose := loose_dates(table, name)) is not None:
+        times = as_dates(loose)
     else:
         advice = f"Correct the cell, or give the format, such as {option('date_format')}=%d/%m/%y."
         times = parse_numbers(table, name, config.decimal, advice=advice).values
     if (is_blank := np.isnan(times)).any():
         problem = "gives the row no time. Fill it in, or remove the row."
         raise table.error(int(is_blank.argmax()), name, problem)
-    return times, date_format
+    times, parts = with_finer_parts(table, name, times)
+    utc, dated = times.astype(np.float64), times.dtype.kind == "M"
+    has_zone = columns.on_calendar and dated and not parts
+    zone, local = find_zone(cells, utc, columns.zone) if has_zone else (None, utc)
+    return Times(utc, local, dated, date_format, zone), parts
 
 
 def _guess_time(table: Table, names: list[str], config: DataConfig) -> str | None:
-    dated = (name for name in names if _holds_dates(table, name, config))
-    return next(dated, None) or next((name for name in names if _counts_time(table, name)), None)
+    def is_loosely_dated(name: str) -> bool:
+        is_dated = fiscal_years(table.column(name)) or loose_dates(table, name) is not None
+        return config.calendar and bool(is_dated)
+
+    def is_distinct(name: str) -> bool:
+        return 2 * table.column(name).n_unique() > len(table)
+
+    found = itertools.chain(
+        (name for name in names if _holds_dates(table, name, config)),
+        (name for name in names if is_loosely_dated(name) and is_distinct(name)),
+        (name for name in names if _counts_time(table, name)),
+        filter(is_loosely_dated, names),  # these repeat, so the file will be refused
+    )
+    return next(found, None)
 
 
 def _holds_dates(table: Table, name: str, config: DataConfig) -> bool:

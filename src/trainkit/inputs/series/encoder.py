@@ -9,6 +9,8 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from trainkit.common.text import listed
 from trainkit.inputs.encoder import Encoder, NewInputs, Parts, Scaling
+from trainkit.inputs.series.blanks import SeasonalFill, filled
+from trainkit.inputs.series.calendars import Calendar
 from trainkit.inputs.series.columns import Columns
 from trainkit.inputs.series.prediction import every_row, next_steps
 from trainkit.inputs.settings import DataConfig
@@ -39,8 +41,18 @@ class SeriesEncoder(Encoder):
     """Steps in each of the calendar's cycles, and in the one that the training rows show."""
     date_format: str | None = None
     decimal: Literal[".", ","] | None = None
-    blanks: list[float] = Field(default_factory=list)
-    """Numbers that stand for a missing value."""
+    blanks: list[float | str] = Field(default_factory=list)
+    """What stands for a missing value."""
+    codes: dict[str, list[float]] | None = None
+    """By column, the codes for a missing value that were found. None if none were sought."""
+    on_calendar: bool = False
+    """Whether absent steps are blanks."""
+    calendar: Calendar | None = None
+    zone: str | None = None
+    fills: dict[str, SeasonalFill] = Field(default_factory=dict)
+    """By column. In any other, a blank takes the last value before it."""
+    nonnegative: bool = False
+    """Whether forecasts stay at or above 0 until the history goes below it."""
 
     can_roll = True
 
@@ -56,7 +68,17 @@ class SeriesEncoder(Encoder):
 
     @property
     def columns(self) -> Columns:
-        return Columns(self.feature_names, self.time, self.date_format, self.decimal, self.blanks)
+        return Columns(
+            self.feature_names,
+            self.time,
+            self.date_format,
+            self.decimal,
+            self.blanks,
+            self.codes,
+            self.on_calendar,
+            self.calendar,
+            self.zone,
+        )
 
     def model_arguments(self) -> dict[str, Any]:
         return {"seasons": self.seasons}
@@ -65,9 +87,14 @@ class SeriesEncoder(Encoder):
         """[steps, channels] in float64, with the blanks still in it."""
         return (values - np.array(self.means)) / np.array(self.scales)
 
+    def filled(self, values: np.ndarray) -> np.ndarray:
+        """Scaled, and blank only before a channel's first value."""
+        channels = zip(self.feature_names, self.scaled(values).T, strict=True)
+        return np.column_stack([filled(steps, self.fills.get(name)) for name, steps in channels])
+
     def windows(self, values: np.ndarray) -> np.ndarray:
         """A view [steps - window + 1, window, channels]: window i forecasts step i + window."""
-        steps = np.nan_to_num(filled(self.scaled(values))).clip(-_LARGEST, _LARGEST)
+        steps = np.nan_to_num(self.filled(values)).clip(-_LARGEST, _LARGEST)
         return runs_of(steps.astype(np.float32, order="C"), self.window)
 
     def fits(self, input_shape: tuple[int, ...], out_features: int, target: Target) -> bool:
@@ -105,12 +132,6 @@ class SeriesEncoder(Encoder):
         step, channel = place
         name = f"{self.feature_names[channel]}[t-{self.window - step}]"
         return name, (self.means[channel], self.scales[channel])
-
-
-def filled(values: np.ndarray) -> np.ndarray:
-    """Each blank takes the last value before it. Interpolating would look into the future."""
-    places = np.where(np.isnan(values), 0, np.arange(len(values))[:, None])
-    return np.take_along_axis(values, np.maximum.accumulate(places), axis=0)
 
 
 def runs_of(steps: np.ndarray, length: int) -> np.ndarray:

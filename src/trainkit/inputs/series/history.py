@@ -1,14 +1,15 @@
-"""A table's rows as a series: in time order, with one step for each time."""
+"""A table's rows as a series: in time order, with one step for each time of its calendar."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from trainkit.common.errors import UserError
-from trainkit.common.text import counted, listed, quoted, shortened
+from trainkit.common.text import counted, listed, quoted
+from trainkit.inputs.outliers import codes_note, missing_codes, without_codes
+from trainkit.inputs.series.calendars import learn_calendar, plain_calendar
 from trainkit.inputs.series.columns import Columns, locate, parse_times
-from trainkit.inputs.series.time_parts import with_finer_parts
-from trainkit.inputs.series.times import Timeline, spell
+from trainkit.inputs.series.times import Timeline, lay_out
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.numbers import parse_numbers
 from trainkit.inputs.table.table import Table
@@ -21,7 +22,7 @@ class History:
     source: str  # for errors
     columns: Columns
     values: np.ndarray  # float64 [steps, channels], the target first; NaN where blank
-    rows: np.ndarray  # each step's first row in the source
+    rows: np.ndarray  # each step's first row in the source, or -1 if it is absent
     step_of_row: np.ndarray
     digest: str
     timeline: Timeline | None = None
@@ -30,6 +31,10 @@ class History:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def seasons(self) -> list[int]:
+        return self.timeline.calendar.seasons if self.timeline else []
 
     @property
     def known(self) -> np.ndarray:
@@ -51,60 +56,90 @@ def read_history(table: Table, columns: Columns, config: DataConfig) -> History:
         for n, name in enumerate(names)
     ]
     values = np.column_stack([numbers.values for numbers in parsed])
-    notes = _blank_notes(table, names, np.isnan(values), config)
+    notes = []
+    if columns.codes is not None:
+        codes = {}
+        for name, channel in zip(columns.values, values.T, strict=True):
+            usual = [code for code in columns.codes.get(name, []) if code in channel]
+            codes[name] = sorted({*usual, *missing_codes(without_codes(channel, usual))})
+            channel[:] = without_codes(channel, codes[name])
+        columns, notes = replace(columns, codes=codes), codes_note(codes)
+    notes += _blank_notes(table, names, np.isnan(values), config)
     columns = replace(columns, decimal=next((n.decimal for n in parsed if n.decimal), None))
     rows = np.arange(len(table))
-    if time is None:
-        unknown = "no dates in a known form; data.time, data.date_format"
-        lacking = f"no column {quoted(columns.time)}" if columns.time else unknown
-        notes.insert(0, f"Rows are taken as they stand, oldest first ({lacking}).")
-        if len(table.names) == 1 and (empty := int(np.ptp(table.lines)) + 1 - len(table)):
-            notes.append(f"Skipped {counted(empty, 'empty line')}. Write NA for a missing value.")
-        return History(table.source, columns, values, rows, rows, table.digest, None, notes)
-
-    times, date_format = parse_times(table, time, config, columns.date_format)
-    times, parts = with_finer_parts(table, time, times)
-    distinct, first_rows, step_of_row = np.unique(times, return_index=True, return_inverse=True)
-    timeline = Timeline.of(distinct)
-    first, last = spell(distinct[[0, -1]])
-    order = [f"Time is {listed([time, *parts])}: {first} to {last}, {timeline.pace} (data.time)."]
-    if len(early := np.flatnonzero(np.diff(step_of_row) < 0)):
-        order.append(f"Sorted by time; {table.position(early[0] + 1)} is the first out of order.")
-    if len(distinct) < len(times):
-        values, note = _merge_repeats(table, time, values, first_rows, step_of_row)
-        order.append(note)
-    if len(gaps := timeline.gaps):
-        after = listed(spell(distinct[gaps]), 2)
-        order.append(f"{counted(len(gaps), 'gap')}, each taken as one step: after {after}.")
-    return History(
-        source=table.source,
-        columns=replace(columns, date_format=date_format),
-        values=values if len(distinct) < len(times) else values[first_rows],
-        rows=first_rows,
-        step_of_row=step_of_row,
-        digest=table.digest,
-        timeline=timeline,
-        notes=order + notes,
-        time_parts=parts,
-    )
+    history = History(table.source, columns, values, rows, rows, table.digest, None, notes)
+    if time is not None:
+        return _in_time_order(history, table, time, config)
+    unknown = "no dates in a known form; data.time, data.date_format"
+    lacking = f"no column {quoted(columns.time)}" if columns.time else unknown
+    notes.insert(0, f"Rows are taken as they stand, oldest first ({lacking}).")
+    if len(table.names) == 1 and (empty := int(np.ptp(table.lines)) + 1 - len(table)):
+        notes.append(f"Skipped {counted(empty, 'empty line')}. Write NA for a missing value.")
+    return history
 
 
 def continued(earlier: History, later: History) -> History | None:
     """Both as one history, if the times of `later` go on without a gap from those of `earlier`."""
-    if not earlier.timeline or not later.timeline:
+    before, after = earlier.timeline, later.timeline
+    if not before or not after or before.calendar.utc != after.calendar.utc:
         return None
-    before, after = earlier.timeline.times, later.timeline.times
-    if before.dtype.kind != after.dtype.kind or after[0] <= before[-1]:
-        return None
-    timeline = Timeline.of(np.concatenate([before, after]))
-    if len(earlier) - 1 in timeline.gaps:
+    if not before.times[-1] < after.times[0] <= before.calendar.after(before.times[-1], 2).mean():
         return None
     return replace(
         later,
         values=np.concatenate([earlier.values, later.values]),
         rows=np.concatenate([earlier.rows, later.rows]),
         step_of_row=later.step_of_row + len(earlier),
+        timeline=replace(before, times=np.concatenate([before.times, after.times])),
+    )
+
+
+def _in_time_order(history: History, table: Table, time: str, config: DataConfig) -> History:
+    """From a step for each row to a step for each time of the calendar."""
+    columns, notes = history.columns, []
+    times, parts = parse_times(table, time, config, columns)
+    utc, rows, time_of_row = np.unique(times.utc, return_index=True, return_inverse=True)
+    if len(early := np.flatnonzero(np.diff(time_of_row) < 0)):
+        notes.append(f"Sorted by time; {table.position(early[0] + 1)} is the first out of order.")
+    values = history.values[rows]
+    if len(utc) < len(table):
+        values, note = _merge_repeats(table, time, history.values, rows, time_of_row)
+        notes.append(note)
+
+    if columns.on_calendar:
+        calendar = learn_calendar(times.local[rows], utc, times.dated, columns.calendar)
+        places, is_kept, steps = lay_out(calendar, utc if calendar.utc else times.local[rows])
+    else:
+        calendar = plain_calendar(utc, times.dated)
+        places, is_kept, steps = np.arange(len(utc)), np.ones(len(utc), bool), utc
+    timeline = Timeline(calendar, steps, times.zone, times.fiscal)
+    step_values, step_rows = np.full((len(steps), values.shape[1]), np.nan), np.full(len(steps), -1)
+    step_values[places[is_kept]], step_rows[places[is_kept]] = values[is_kept], rows[is_kept]
+
+    first, last = timeline.spell(steps[[0, -1]])
+    span = f"{listed([time, *parts])}: {first} to {last}, {calendar.pace}"
+    notes.insert(0, f"Time is {span} (data.time, data.calendar).")
+    if len(strays := rows[~is_kept]):
+        notes.append(
+            f"Left out {counted(len(strays), 'row')} between the calendar's steps; the first is "
+            f"{table.position(strays[0])} (data.calendar=false makes each row a step)."
+        )
+    if len(absent := steps[step_rows < 0]):
+        named = listed(timeline.spell(absent[:2])) + ", …" * (len(absent) > 2)
+        if config.missing == "error":
+            raise UserError(f"{table.source} has no row for {named}. Set data.missing=impute.")
+        count = counted(len(absent), "absent step")
+        notes.append(f"Took {count} as blank: {named} (data.calendar=false closes gaps up).")
+    zone = getattr(times.zone, "key", None)
+    return replace(
+        history,
+        columns=replace(columns, date_format=times.format, calendar=calendar, zone=zone),
+        values=step_values,
+        rows=step_rows,
+        step_of_row=places[time_of_row],
         timeline=timeline,
+        notes=notes + history.notes,
+        time_parts=parts,
     )
 
 
@@ -120,7 +155,7 @@ def _blank_notes(
         raise table.error(row, names[channel], "is missing. Fill it, or set data.missing=impute.")
     counts = zip(names, is_blank.sum(axis=0), strict=True)
     blanks = listed(f"{name} {count:,}" for name, count in counts if count)
-    return [f"Blanks take the last value before them, and are never scored: {blanks}."]
+    return [f"Blanks are filled from the past, and are never scored: {blanks}."]
 
 
 def _merge_repeats(
@@ -139,8 +174,8 @@ def _merge_repeats(
             row,
             time,
             f"repeats {table.position(first_rows[step_of_row[row]])} with other values, as "
-            f"{clashes.sum():,} of {len(clashes):,} times do. Keep one series in the file, or take "
-            f"the rows as they stand with data.drop=[{shortened(time)}].",
+            f"{clashes.sum():,} of {len(clashes):,} times do. The file may hold several series: "
+            "keep one. If another column tells the times apart, name it with data.time.",
         )
     sums, counts = np.zeros(shape), np.zeros(shape)
     np.add.at(sums, step_of_row, np.nan_to_num(values))

@@ -10,12 +10,12 @@ from trainkit.common.statistics import standardisation
 from trainkit.common.text import listed, quoted
 from trainkit.inputs.dataset import Dataset
 from trainkit.inputs.outliers import find_outliers
+from trainkit.inputs.series.blanks import choose_fill, forward_filled
 from trainkit.inputs.series.columns import Columns, choose_columns
-from trainkit.inputs.series.encoder import MAX_STEPS, SeriesEncoder, filled
+from trainkit.inputs.series.encoder import MAX_STEPS, SeriesEncoder
 from trainkit.inputs.series.history import History, read_history
 from trainkit.inputs.series.seasons import USUAL_WINDOW, choose_window, find_season, naive_forecasts
 from trainkit.inputs.series.spans import span_from_file, split_history, windows_of
-from trainkit.inputs.series.times import spell
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.reading import read_table
 from trainkit.targets.quantities import Quantities
@@ -70,21 +70,19 @@ def _dataset(history: History, config: DataConfig, look_back: bool) -> Dataset:
             f"{history.source}, column {blank}: every training row is blank. "
             "Fill them in, or remove those rows."
         )
-    season = find_season(
-        filled(training[history.known[0] :, :1])[:, 0],
-        history.timeline.seasons if history.timeline else [],
-    )
+    known = training[history.known[0] :, 0]
+    season = find_season(known if config.calendar else forward_filled(known), history.seasons)
     encoder = _fit(history, training, season, config, notes)
 
     rows, firsts = {}, {}
     for name, span in spans.items():
-        rows[name], firsts[name] = windows_of(name, span, encoder, look_back)
+        rows[name], firsts[name] = windows_of(name, span, encoder, look_back, notes)
     scored = "val" if "val" in spans else "train"
     val_history = spans[scored].history
-    target = filled(encoder.scaled(val_history.values))[:, 0]
+    target, filled = (step(val_history.values)[:, 0] for step in (encoder.scaled, encoder.filled))
     digests = dict.fromkeys(span.history.digest for span in spans.values())
     if val_history.timeline:
-        times = spell(val_history.timeline.times[firsts[scored]])
+        times = val_history.timeline.spell(val_history.timeline.times[firsts[scored]])
         rows[scored] = replace(rows[scored], row_names=times)
     quantity = Quantities.of(history.columns.values[0], config.positive)
     return Dataset(
@@ -96,7 +94,7 @@ def _dataset(history: History, config: DataConfig, look_back: bool) -> Dataset:
         digest=hashlib.sha256("".join(digests).encode()).hexdigest(),
         split=words + ("" if look_back else ", each window inside its split"),
         notes=notes,
-        forecasts=naive_forecasts(target, firsts[scored], encoder.horizon, season),
+        forecasts=naive_forecasts(target, filled, firsts[scored], encoder.horizon, season),
     )
 
 
@@ -117,26 +115,41 @@ def _fit(
     history: History, training: np.ndarray, season: int | None, config: DataConfig, notes: list[str]
 ) -> SeriesEncoder:
     window = config.window
-    calendar = history.timeline.seasons if history.timeline else []
+    columns, seasons = history.columns, sorted({*history.seasons, *filter(None, [season])})
+    steps = np.count_nonzero(~np.isnan(training[:, 0])) if config.calendar else len(training)
     if window is None:
-        window, reason = choose_window(len(training), season, calendar)
+        margin = 2 if config.calendar else 0
+        window, reason = choose_window(int(steps), season, history.seasons, margin)
         notes.append(f"Window of {window} steps ({reason}; data.window).")
     scalings = [
         standardisation(values[~np.isnan(values)]) if config.scaling == "standard" else (0.0, 1.0)
         for values in training.T
     ]
+    fills = {
+        name: fill
+        for name, values in zip(columns.values, training.T, strict=True)
+        if config.calendar and (fill := choose_fill(values, seasons))
+    }
+    if nonnegative := config.nonnegative and bool(np.nanmin(training[:, 0]) >= 0):
+        notes.append("Forecasts stay at or above 0, as the history does (data.nonnegative).")
     return SeriesEncoder(
-        feature_names=history.columns.values,
+        feature_names=columns.values,
         window=window,
         horizon=config.horizon,
         means=[mean for mean, _ in scalings],
         scales=[scale for _, scale in scalings],
         lowest=np.nanmin(training[:, 0]),
         highest=np.nanmax(training[:, 0]),
-        time=history.columns.time,
-        pace=history.timeline.pace if history.timeline else None,
-        seasons=sorted({*calendar, season} if season else calendar),
-        date_format=history.columns.date_format,
-        decimal=history.columns.decimal,
-        blanks=config.blanks,
+        time=columns.time,
+        pace=history.timeline.calendar.pace if history.timeline else None,
+        seasons=seasons,
+        date_format=columns.date_format,
+        decimal=columns.decimal,
+        blanks=list(columns.blanks),
+        codes=columns.codes,
+        on_calendar=config.calendar,
+        calendar=columns.calendar,
+        zone=columns.zone,
+        fills=fills,
+        nonnegative=nonnegative,
     )

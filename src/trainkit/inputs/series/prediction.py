@@ -10,7 +10,6 @@ from trainkit.common.errors import UserError
 from trainkit.common.text import counted, figure, quoted
 from trainkit.inputs.encoder import NewInputs
 from trainkit.inputs.series.history import History, read_history
-from trainkit.inputs.series.times import Timeline
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.table import Table
 
@@ -31,7 +30,7 @@ def next_steps(table: Table, encoder: "SeriesEncoder", config: DataConfig) -> Ne
         )
     kept = pl.DataFrame({"step": np.arange(1, encoder.horizon + 1)})
     if history.timeline and encoder.time:
-        times = _times_after(history.timeline, end, encoder.horizon)
+        times = history.timeline.labels(end, encoder.horizon)
         kept = kept.insert_column(
             0, times.alias("time" if encoder.time == "step" else encoder.time)
         )
@@ -40,7 +39,13 @@ def next_steps(table: Table, encoder: "SeriesEncoder", config: DataConfig) -> Ne
         notes.append("The last rows are blank, so the forecast starts at the first of them.")
     window = encoder.windows(history.values[:end])[-1:]
     cautions = _cautions(history, encoder, slice(end - encoder.window, end))
-    return NewInputs(kept, [window], notes, cautions, follows_input=False)
+    if (
+        2 * (blanks := np.isnan(history.values[end - encoder.window : end, 0]).sum())
+        > encoder.window
+    ):
+        cautions.append(f"{blanks:,} of the last {encoder.window:,} steps are blank or absent.")
+    floor = _floors(history, encoder, np.array([end]))
+    return NewInputs(kept, [window], notes, cautions, follows_input=False, floor=floor)
 
 
 def every_row(table: Table, encoder: "SeriesEncoder", config: DataConfig) -> NewInputs:
@@ -60,17 +65,19 @@ def every_row(table: Table, encoder: "SeriesEncoder", config: DataConfig) -> New
 
     short = f"Too little history to forecast {counted(int((~is_ready).sum()), 'row')}, left empty."
     notes = [*table.notes, *history.notes, short]
-    return NewInputs(table.cells, chunks(), notes, _cautions(history, encoder, slice(None)))
+    cautions = _cautions(history, encoder, slice(None))
+    floor = _floors(history, encoder, history.step_of_row)
+    return NewInputs(table.cells, chunks(), notes, cautions, floor=floor)
 
 
-def _times_after(timeline: Timeline, end: int, count: int) -> pl.Series:
-    """The times of the rows from `end` on, then those that would follow, in the plainest type."""
-    times = np.concatenate([timeline.times, timeline.following(count)])
-    if times.dtype.kind == "M":
-        plain = times.astype("M8[D]")
-    else:
-        plain = times.clip(-(2**53), 2**53).astype(np.int64)
-    return pl.Series(plain if (plain == times).all() else times)[end : end + count]
+def _floors(history: History, encoder: "SeriesEncoder", steps: np.ndarray) -> np.ndarray:
+    """The least output for each of these steps: that of 0, unless an earlier value is negative."""
+    negatives = np.append(0, np.cumsum(history.values[:, 0] < 0))[steps, None]
+    zero = -encoder.means[0] / encoder.scales[0]
+    # Unscaling rounds, and must not give a forecast just below 0.
+    while zero * encoder.scales[0] + encoder.means[0] < 0:
+        zero = np.nextafter(zero, np.inf)
+    return np.where((negatives == 0) & encoder.nonnegative, zero, -np.inf)
 
 
 def _cautions(history: History, encoder: "SeriesEncoder", used: slice) -> list[str]:
@@ -85,6 +92,7 @@ def _cautions(history: History, encoder: "SeriesEncoder", used: slice) -> list[s
         )
     if encoder.time and not history.timeline:
         cautions.append(f"Without {quoted(encoder.time)}, the last row is taken for the latest.")
-    if history.timeline and len(history) > 2 and encoder.pace not in (None, history.timeline.pace):
-        cautions.append(f"Rows come {history.timeline.pace}, and in training {encoder.pace}.")
+    pace = history.timeline and history.timeline.calendar.pace
+    if pace and len(history) > 2 and encoder.pace not in (None, pace):
+        cautions.append(f"Rows come {pace}, and in training {encoder.pace}.")
     return cautions

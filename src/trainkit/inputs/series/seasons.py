@@ -5,19 +5,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from trainkit.common.text import counted
+from trainkit.inputs.series.blanks import forward_filled
+
 USUAL_WINDOW = 20
 LONGEST_WINDOW = 64  # a recurrent network's time grows with the window
 _CLEAR_CORRELATION = 0.3
 
 
 def find_season(values: np.ndarray, calendar: Sequence[int]) -> int | None:
-    """Of the calendar's cycles and the values' own, the one that best forecasts the values."""
+    """Of the calendar's cycles and the values' own, the one that best forecasts the values.
+
+    They may have blanks.
+    """
+    known = np.flatnonzero(~np.isnan(values))
     seasons = [season for season in calendar if 2 * season <= len(values)]
-    if cycle := _strongest_cycle(values):
+    if cycle := _strongest_cycle(np.interp(np.arange(len(values)), known, values[known])):
         seasons.append(cycle)
-    errors = {n: np.mean((values[n:] - values[:-n]) ** 2) for n in seasons}
+    squares = {n: (values[n:] - values[:-n]) ** 2 for n in seasons}
+    errors = {n: np.nanmean(each) for n, each in squares.items() if not np.isnan(each).all()}
     # A season's multiples do about as well as it does, so a longer one must be clearly better.
-    return min((n for n in seasons if errors[n] <= 1.02 * min(errors.values())), default=None)
+    return min((n for n in errors if errors[n] <= 1.02 * min(errors.values())), default=None)
 
 
 def _strongest_cycle(values: np.ndarray) -> int | None:
@@ -45,29 +53,34 @@ def _strongest_cycle(values: np.ndarray) -> int | None:
 
 
 def choose_window(
-    training_steps: int, season: int | None, calendar: Sequence[int] = ()
+    training_steps: int, season: int | None, calendar: Sequence[int] = (), margin: int = 0
 ) -> tuple[int, str]:
-    """The window, and the reason for it."""
+    """The window, and the reason for it. `margin` steps before whole seasons show their trend."""
     window, reason = USUAL_WINDOW, "no short season found"
     if season and season > LONGEST_WINDOW:  # a week of hours is too long, but it is made of days
         season = next((cycle for cycle in calendar if season % cycle == 0), None)
     if season and season <= LONGEST_WINDOW:
-        window, reason = season * math.ceil(USUAL_WINDOW / season), f"whole seasons of {season}"
+        cycles = math.ceil(USUAL_WINDOW / season)
+        window, reason = cycles * season, f"whole seasons of {season}"
+        if margin and season + margin <= training_steps // 2:  # worth the rows of a short series
+            cycles = min(cycles, max(1, (training_steps // 4 - margin) // season))
+            reason = f"{counted(cycles, 'season')} of {season}, plus {margin}"
+            return cycles * season + margin, reason
     if window > training_steps // 4:
         return max(1, training_steps // 4), "a quarter of the training rows"
     return window, reason
 
 
 def naive_forecasts(
-    target: np.ndarray, firsts: np.ndarray, horizon: int, season: int | None
+    target: np.ndarray, filled: np.ndarray, firsts: np.ndarray, horizon: int, season: int | None
 ) -> dict[str, np.ndarray]:
-    """[forecasts, horizon] for forecasts whose first steps are `firsts`. No blanks in `target`."""
-    last = np.repeat(target[firsts - 1, None], horizon, axis=1)
+    """[forecasts, horizon] for forecasts whose first steps are `firsts`."""
+    last = np.repeat(forward_filled(target)[firsts - 1, None], horizon, axis=1)
     if season is None:
         return {"last value": last}
     # Past one season ahead, the same phase of the last known season serves again.
     places = firsts[:, None] - season + np.arange(horizon) % season
-    seasonal = np.where(places >= 0, target[np.maximum(places, 0)], np.nan)
+    seasonal = np.where(places >= 0, filled[np.maximum(places, 0)], np.nan)
     return {
         "last value": last,
         f"seasonal ({season})": np.where(np.isnan(seasonal), last, seasonal),

@@ -5,7 +5,7 @@ from pydantic import Field
 from trainkit.common.fields import Columns, Count, Section
 
 # Settings that stored configs may lack, each with the value that those mean.
-BEFORE_ADDED: dict[str, object] = {}
+BEFORE_ADDED: dict[str, object] = {"calendar": False, "nonnegative": False}
 
 
 class SeriesSettings(Section):
@@ -15,3 +15,7 @@ class SeriesSettings(Section):
     """Steps of a series to forecast."""
     inputs: Columns = Field(default_factory=list)
     """Other columns whose history a forecast may use."""
+    calendar: bool = True
+    """Learn which steps a series has, and take absent ones as blanks. Else each time is a step."""
+    nonnegative: bool = True
+    """Keep forecasts at or above 0 where the history has no negative value."""

@@ -1,5 +1,6 @@
 """A series' training, validation and test spans, and their windows."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,8 @@ from trainkit.inputs.table.reading import read_table
 from trainkit.targets.metric import SPLIT_WORDS
 
 MAX_COPIED_VALUES = 2**28
+_FEWEST_WHOLE = {"train": 0.5, "val": 0.1, "test": 0.1}  # share of forecasts without a blank
+_SHORTEST_OUTAGE = 10
 
 
 @dataclass(frozen=True)
@@ -28,14 +31,16 @@ class Span:
 
 def split_history(history: History, config: DataConfig) -> tuple[dict[str, Span], str]:
     """The sides that are cut from this history, and how, in words."""
-    # Blank rows at either end hold nothing to learn or score, so they count for no share.
-    first, last = history.known[[0, -1]].tolist()
+    # Blanks hold nothing to learn or score, so they count for no share.
+    steps = history.known
+    if not config.calendar:
+        steps = np.arange(steps[0], steps[-1] + 1)
     ordering = config.model_copy(update={"time": history.columns.time or "the rows"})
-    split = partition_rows(last + 1 - first, ordering, times=np.arange(last + 1 - first))
-    spans = {"train": Span(history, 0, first + len(split.train))}
-    for name, steps in (("val", split.val), ("test", split.test)):
-        if steps is not None and steps is not split.train:
-            spans[name] = Span(history, first + steps[0], first + steps[-1] + 1)
+    split = partition_rows(len(steps), ordering, times=np.arange(len(steps)))
+    spans = {"train": Span(history, 0, steps[split.train[-1]] + 1)}
+    for name, part in (("val", split.val), ("test", split.test)):
+        if part is not None and part is not split.train:
+            spans[name] = Span(history, steps[part[0]], steps[part[-1]] + 1)
     return spans, split.words
 
 
@@ -65,15 +70,14 @@ def _repeats(history: History, other: History) -> bool:
         return True
     if not history.timeline or not other.timeline:
         return False
-    times, other_times = (
-        line.times.astype(np.float64) for line in (history.timeline, other.timeline)
-    )
-    _, here, there = np.intersect1d(times, other_times, assume_unique=True, return_indices=True)
+    times, other_times = history.timeline.times[history.known], other.timeline.times[other.known]
+    _, here, there = np.intersect1d(times, other_times, return_indices=True)
+    here, there = history.known[here], other.known[there]
     return len(here) > 1 and np.mean(history.values[here, 0] == other.values[there, 0]) > 0.9
 
 
 def windows_of(
-    side: str, span: Span, encoder: SeriesEncoder, look_back: bool
+    side: str, span: Span, encoder: SeriesEncoder, look_back: bool, notes: list[str]
 ) -> tuple[ArraySplit, np.ndarray]:
     """A side's windows, and the step that each forecasts first.
 
@@ -83,9 +87,24 @@ def windows_of(
     earliest = max(history.known[0], 0 if look_back else span.start) + window
     start = max(span.start, earliest)
     target = encoder.scaled(history.values[: span.end])[:, :1]
-    # Only true values are learned and scored, never the fill for a blank.
-    is_whole = ~runs_of(np.isnan(target[start:]), horizon).any(axis=(1, 2))
-    firsts = start + np.flatnonzero(is_whole)
+    is_blank = np.isnan(target[:, 0])
+    starts = np.arange(start, span.end - horizon + 1)
+    # Only true values are learned and scored, as long as that leaves enough forecasts.
+    firsts = starts[_count_in(is_blank, starts, horizon) == 0]
+    if encoder.on_calendar and is_blank[start:].any():
+        every = starts[~is_blank[starts]]
+        if len(firsts) < _FEWEST_WHOLE[side] * len(every):
+            firsts = every
+        elif side == "train":
+            firsts = _clear_of_outages(firsts, is_blank, window)
+        if (
+            side == "train"
+            and len(firsts) * math.prod(encoder.input_shape) > MAX_COPIED_VALUES // 2
+        ):
+            firsts = starts  # which stay a view
+        if _count_in(is_blank, firsts, horizon).any():
+            target = encoder.filled(history.values[: span.end])[:, :1]
+            notes.append(f"Blanks among the {SPLIT_WORDS[side]} targets are filled from the past.")
     if not len(firsts):
         raise UserError(
             f"{history.source}: the {span.end - span.start:,} {SPLIT_WORDS[side]} rows are too "
@@ -104,3 +123,19 @@ def windows_of(
     x = windows[firsts[0] - window :][: len(firsts)] if is_unbroken else windows[firsts - window]
     y = runs_of(target, horizon)[firsts, :, 0]
     return ArraySplit(x, y, history.rows[firsts], Dependence(in_time_order=True)), firsts
+
+
+def _count_in(marks: np.ndarray, starts: np.ndarray, length: int) -> np.ndarray:
+    """How many of the `length` steps from each of `starts` are marked."""
+    totals = np.append(0, marks.cumsum())
+    return totals[starts + length] - totals[starts]
+
+
+def _clear_of_outages(firsts: np.ndarray, is_blank: np.ndarray, window: int) -> np.ndarray:
+    """Without the windows that reach into a long outage, whose end looks like a sudden jump."""
+    length = max(window, _SHORTEST_OUTAGE)
+    ends = np.arange(length - 1, len(is_blank))
+    in_outage = np.zeros(len(is_blank), bool)
+    in_outage[ends] = _count_in(is_blank, ends + 1 - length, length) == length
+    clear = firsts[_count_in(in_outage, firsts - window, window) == 0]
+    return clear if 2 * len(clear) > len(firsts) else firsts

@@ -1,5 +1,6 @@
 """Times that are spread over columns, such as a year and a month, or a date and an hour."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -8,9 +9,24 @@ import polars as pl
 from trainkit.inputs.table.labels import as_text, is_plain
 from trainkit.inputs.table.table import Table, fold
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # The last is how a workbook holds a time of day.
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "1899-12-31 %H:%M:%S%.f")
+
+
+_TIME_WORD = re.compile(
+    r"(?:^|[^a-z])(?:t|ts|yr|fy|qtr|wk|step|datum|fecha|jahr|monat|año|mes|mois|année)(?:$|[^a-z])"
+    r"|date|time|year|month|week|quarter|period|day|hour"
+)
+
+
+def is_time_name(name: str) -> bool:
+    return bool(_TIME_WORD.search(fold(name)))
+
+
+def month_numbers(cells: pl.Series) -> pl.Series:
+    """Text in lower case, with the short name of a month replaced by its number."""
+    return cells.replace({name: str(number) for number, name in enumerate(MONTHS, 1)})
 
 
 def _counted(cells: pl.Series, first: int, last: int) -> pl.Series:
@@ -19,19 +35,29 @@ def _counted(cells: pl.Series, first: int, last: int) -> pl.Series:
 
 
 def _months(cells: pl.Series) -> pl.Series:
-    numbers = {name: str(number) for number, name in enumerate(_MONTHS, 1)}
-    return _counted(cells.str.to_lowercase().str.head(3).replace(numbers), 1, 12)
+    short = cells.str.to_lowercase().str.replace(r"^m(\d)", "${1}").str.head(3)
+    return _counted(month_numbers(short), 1, 12)
+
+
+def _quarters(cells: pl.Series) -> pl.Series:
+    return 3 * _counted(cells.str.replace(r"^(?i)q(?:tr)? ?", ""), 1, 4)
 
 
 def _clock_seconds(cells: pl.Series) -> pl.Series:
+    is_midnight = cells.str.contains(r"^24:00(?::00)?$")
+    cells = cells.set(is_midnight.fill_null(False), "00:00")
     readings = (pl.lit(cells).str.to_time(clock, strict=False) for clock in _CLOCKS)
-    return pl.select(pl.coalesce(readings).cast(pl.Int64) // 10**9).to_series()
+    return (
+        pl.select(pl.coalesce(readings).cast(pl.Int64) // 10**9).to_series()
+        + is_midnight.cast(int) * 86_400
+    )
 
 
 # In order: the unit that a part divides, the unit that it counts, its names, and how it is read.
 _PARTS: list[tuple[str, str, tuple[str, ...], Callable[[pl.Series], pl.Series]]] = [
     ("Y", "M", ("month",), _months),
-    ("Y", "M", ("quarter",), lambda cells: 3 * _counted(cells.str.strip_prefix("Q"), 1, 4)),
+    ("Y", "M", ("quarter", "qtr", "period"), _quarters),
+    ("Y", "M", ("period",), _months),
     ("M", "D", ("day",), lambda cells: _counted(cells, 1, 31)),
     ("D", "s", ("time", "hour"), _clock_seconds),
     ("D", "h", ("hour", "hr"), lambda cells: _counted(cells, 0, 24)),
@@ -43,7 +69,7 @@ def with_finer_parts(table: Table, name: str, times: np.ndarray) -> tuple[np.nda
     """Years or dates that repeat, told apart by other columns; and the names of those."""
     if times.dtype.kind == "M" and (times.astype("M8[D]") == times).all():
         joined = times.astype("M8[D]")
-    elif fold(name) == "year" and np.isin(times, np.arange(1, 10_000)).all():
+    elif fold(name) in ("year", "yr") and np.isin(times, np.arange(1, 10_000)).all():
         joined = (times - 1970).astype(np.int64).astype("M8[Y]")
     else:
         return times, []
