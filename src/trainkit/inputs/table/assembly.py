@@ -12,11 +12,12 @@ from trainkit.inputs.dataset import Dataset
 from trainkit.inputs.partition import partition_rows
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.split import ArraySplit
-from trainkit.inputs.table.columns import Fitted
+from trainkit.inputs.table.columns import Fitted, RawColumn
 from trainkit.inputs.table.encoder import TableEncoder, check_values
-from trainkit.inputs.table.kinds.category import default_limit
+from trainkit.inputs.table.kinds import category
 from trainkit.inputs.table.notes import column_notes, count_note, target_notes
 from trainkit.inputs.table.parsed import ParsedTable
+from trainkit.inputs.table.splitting.guess import SplitBy
 from trainkit.inputs.table.table import Table
 from trainkit.inputs.table.threads import each
 from trainkit.targets.target import Target
@@ -24,13 +25,15 @@ from trainkit.targets.target import Target
 
 def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig) -> Dataset:
     """`apart` holds the "validation" and "test" rows that came in files of their own."""
-    column = parsed.target
+    column, by = parsed.target, parsed.split_by
+    groups, times = (by.groups, by.times) if by else (None, None)
+    named = {"group" if times is None else "time": by.column} if by else {}
     split = partition_rows(
         len(parsed.index),
-        config,
+        config.model_copy(update=named),
         classes=column.target.strata(column.values),
-        groups=parsed.groups,
-        times=parsed.times,
+        groups=groups if by else parsed.copies,
+        times=times,
         class_name=column.target.name if parsed.has_header else "class",
     )
     target = column.target.fitted(column.values[split.train], config.scaling == "standard")
@@ -39,9 +42,12 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
     check_values(len(parsed.index), len(encoder.feature_names))
 
     def rows_of(rows: np.ndarray) -> ArraySplit:
+        # Intervals and inner folds take neighbouring rows for neighbours in time.
+        if times is not None and config.split == "auto":
+            rows = rows[np.argsort(times[rows], kind="stable")]
         x, y = encoder.features(values, rows), target.encode(column.values[rows])
-        groups = parsed.groups[rows] if parsed.groups is not None and config.group else None
-        return ArraySplit(x, y, parsed.index[rows], Dependence(bool(config.time), groups))
+        dependence = Dependence(times is not None, None if groups is None else groups[rows])
+        return ArraySplit(x, y, parsed.index[rows], dependence)
 
     train = rows_of(split.train)
     held_out = {
@@ -70,7 +76,7 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
 def _fit_encoder(
     parsed: ParsedTable, train: np.ndarray, config: DataConfig
 ) -> tuple[TableEncoder, list[Fitted]]:
-    limit = config.max_categories or default_limit(parsed.features, train)
+    limit = config.max_categories or category.default_limit(parsed.features, train)
     limited = config.model_copy(update={"max_categories": limit})
     sizes = parsed.target.target.magnitudes(parsed.target.values[train])
     fits = each(lambda column: column.fit(train, sizes, limited), parsed.features, len(train))
@@ -117,8 +123,18 @@ def _rows_apart(
         ("Unlike any in training", encoded.unfamiliar),
     ):
         notes += count_note(heading, {name: mask.sum() for name, mask in masks.items()})
-    y, dependence = target.encode(values[keep]), Dependence(in_time_order=bool(config.time))
-    return ArraySplit(encoded.x, y, np.flatnonzero(keep), dependence), notes
+    dependence = _dependence_apart(table.where(keep), parsed.split_by, config)
+    return ArraySplit(
+        encoded.x, target.encode(values[keep]), np.flatnonzero(keep), dependence
+    ), notes
+
+
+def _dependence_apart(table: Table, by: SplitBy | None, config: DataConfig) -> Dependence:
+    if by and by.groups is not None and (name := table.match(by.column)):
+        return Dependence(
+            groups=category.parse(RawColumn(table, name, config, len(table))).comparable()
+        )
+    return Dependence(in_time_order=bool(by and by.times is not None))
 
 
 def _rows_in_common(rows: ArraySplit | None, train: ArraySplit) -> int:

@@ -14,6 +14,7 @@ from trainkit.inputs.table.dates import looks_like_dates
 from trainkit.inputs.table.encoder import blank_error
 from trainkit.inputs.table.kinds import PARSERS, category, date, guess_column, number
 from trainkit.inputs.table.kinds.identifier import ROW_ID
+from trainkit.inputs.table.splitting.guess import SplitBy, guess_split
 from trainkit.inputs.table.table import Table
 from trainkit.inputs.table.target import TargetColumn, read_target
 from trainkit.inputs.table.threads import each
@@ -29,8 +30,8 @@ class ParsedTable:
     target: TargetColumn
     features: list[Column]
     left_out: list[LeftOut]
-    groups: np.ndarray | None
-    times: np.ndarray | None
+    split_by: SplitBy | None
+    copies: np.ndarray | None  # a number that equal rows share, if nothing else decides the split
     notes: list[str]
     outliers: list[Outliers]
 
@@ -42,9 +43,18 @@ def parse_table(table: Table, config: DataConfig) -> ParsedTable:
     if not keep.all():
         notes.append(f"Left out {counted(int((~keep).sum()), 'row')} with no target.")
     labelled = table.where(keep)
-    columns = _parse_columns(labelled, target_name, config, rows_read=len(table))
+    target = target.where(keep)
+    columns, guessed = _parse_columns(labelled, target_name, config, rows_read=len(table))
     if config.source == "fit":
         columns = _for_a_line(labelled, columns, config)
+    split_by = _as_set(labelled, config)
+    # With a file of validation rows, the user has made the split.
+    may_guess = config.split == "auto" and config.source == "table" and not config.val_path
+    if not split_by and may_guess:
+        split_by = guess_split(guessed, target)
+    if split_by and split_by.note and split_by.groups is not None:
+        left_out = LeftOut(split_by.column, "it makes the groups")
+        columns = [left_out if column.name == left_out.name else column for column in columns]
     features = [column for column in columns if isinstance(column, Column)]
     if config.missing == "error":
         for column in features:
@@ -54,16 +64,13 @@ def parse_table(table: Table, config: DataConfig) -> ParsedTable:
     numbers = [column for column in features if isinstance(column, number.NumberColumn)]
     notes += codes_note({target_name: target.missing} | {c.name: c.codes for c in numbers})
 
-    target = target.where(keep)
-    times = groups = None
-    if config.time is not None:
-        times = _times(labelled, labelled.find(config.time, "data.time"), config)
-    elif config.group is not None:
-        groups = _groups(labelled, labelled.find(config.group, "data.group"), config)
+    copies = None
+    if split_by:
+        notes += filter(None, [split_by.note])
     else:
-        groups, repeats = copy_groups([c.comparable() for c in features], target.values)
+        copies, repeats = copy_groups([c.comparable() for c in features], target.values)
         if repeats:
-            fate = "as chance would give" if groups is None else "kept on its side"
+            fate = "as chance would give" if copies is None else "kept on its side"
             notes.append(f"Rows that repeat an earlier one's values: {repeats:,}, {fate}.")
     return ParsedTable(
         source=table.source,
@@ -74,8 +81,8 @@ def parse_table(table: Table, config: DataConfig) -> ParsedTable:
         target=target,
         features=features,
         left_out=[column for column in columns if isinstance(column, LeftOut)],
-        groups=groups,
-        times=times,
+        split_by=split_by,
+        copies=copies,
         notes=notes,
         outliers=_outliers(labelled, target, [] if number.tames(config) else numbers),
     )
@@ -93,7 +100,8 @@ def _outliers(
 
 def _parse_columns(
     table: Table, target: str, config: DataConfig, rows_read: int
-) -> list[Column | LeftOut]:
+) -> tuple[list[Column | LeftOut], list[tuple[RawColumn, Column | LeftOut]]]:
+    """Every column but the target; and those that no setting names, with their cells."""
     told: dict[str, str] = {}
     for setting in ("drop", *PARSERS):
         for given in getattr(config, setting):
@@ -111,15 +119,17 @@ def _parse_columns(
 
     time = None if config.time is None else table.find(config.time, "data.time")
 
-    def parse(name: str) -> Column | LeftOut:
-        raw = RawColumn(table, name, config, rows_read)
+    def parse(raw: RawColumn) -> Column | LeftOut:
+        name = raw.name
         if setting := told.get(name):
             return PARSERS[setting](raw) if setting in PARSERS else LeftOut(name, f"data.{setting}")
         column = guess_column(raw)
         # A time may count the rows, as an id does.
         return number.parse(raw) if name == time and _is_row_id(column) else column
 
-    return each(parse, [name for name in table.names if name != target], len(table))
+    raws = [RawColumn(table, name, config, rows_read) for name in table.names if name != target]
+    columns = each(parse, raws, len(table))
+    return columns, [pair for pair in zip(raws, columns, strict=True) if pair[0].name not in told]
 
 
 def _is_row_id(column: Column | LeftOut) -> bool:
@@ -140,6 +150,16 @@ def _for_a_line(
         if isinstance(column, axes):
             _refuse_blanks(table, column, "leaves its point without an x")
     return columns
+
+
+def _as_set(table: Table, config: DataConfig) -> SplitBy | None:
+    if config.time is not None:
+        name = table.find(config.time, "data.time")
+        return SplitBy(name, times=_times(table, name, config))
+    if config.group is not None:
+        name = table.find(config.group, "data.group")
+        return SplitBy(name, groups=_groups(table, name, config))
+    return None
 
 
 def _times(table: Table, name: str, config: DataConfig) -> np.ndarray:

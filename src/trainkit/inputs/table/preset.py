@@ -25,9 +25,10 @@ def choose(config: DataConfig) -> Recipe:
     batch_size = 128 if rows < _LARGE else 256 if rows < 100_000 else 512
     steps = 16 * math.sqrt(rows) * min(1, 2 * _WIDE / (_WIDE + sample.shape[1]))
     epochs = math.ceil(max(steps, 200) / math.ceil((1 - val) * rows / batch_size))
-    # The blend guards against overfitting, so the validation rows need choose nothing. But its
-    # folds ignore groups and time, so where those matter the best epoch is kept as well.
-    is_random_split = config.group is None and config.time is None
+    # The blend guards against overfitting, so the validation rows need choose nothing. But few
+    # groups or stretches of time teach it less than as many rows, so then the best epoch is kept.
+    dependence = dataset.train.dependence
+    is_random_split = dependence.groups is None and not dependence.in_time_order
     derived = {
         "data.val": val,
         "data.batch_size": batch_size,

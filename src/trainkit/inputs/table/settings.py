@@ -10,7 +10,7 @@ from pydantic import Field
 from trainkit.common.fields import Columns, OneOrMany, Section, Text
 
 # Settings that stored configs may lack, each with the value that those mean.
-BEFORE_ADDED: dict[str, object] = {"plain_reading": True, "outliers": "keep"}
+BEFORE_ADDED: dict[str, object] = {"plain_reading": True, "outliers": "keep", "split": "random"}
 
 if TYPE_CHECKING:  # until a series' columns take words too
     Mark = Any
@@ -50,6 +50,8 @@ class TableSettings(Section):
     """`auto` takes codes such as -9999 as blanks, and tames wild values and long tails."""
     missing: Literal["impute", "error"] = "impute"
     """What a blank feature cell leads to."""
+    split: Literal["auto", "random"] = "auto"
+    """`auto` holds out whole groups or the latest rows where the data calls for it."""
 
 
 # The settings about a file's form, which predicting takes too.

@@ -1,0 +1,79 @@
+"""Finding the date of each row's own event, and whether the target drifts along it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from trainkit.inputs.table.columns import Column
+from trainkit.inputs.table.kinds.date import DateColumn
+from trainkit.inputs.table.kinds.number import NumberColumn
+from trainkit.inputs.table.splitting.evidence import group_means, share_between, words_of
+
+_TIME_WORDS = {"date", "time", "datetime", "timestamp", "ts", "year", "yr", "month", "day"}
+_ORIGINS = ("birth", "born", "dob", "bday", "built", "founded", "geburt", "naissance", "nacimiento")
+_A_GENERATION = 25 * 365  # days
+_FEWEST_TIMES = 10
+_MOST_BLANKS, _LARGEST_TIE = 0.1, 0.15  # of the rows
+_LEAST_SHARE = 0.1  # of the target's variance
+_MOST_ROWS, _MOST_FEATURES = 20_000, 50
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    column: str
+    times: np.ndarray  # a row without one comes first, and so trains
+    share: float  # of the target's variance that goes with the time
+
+
+def guess_drift(features: list[Column], y: np.ndarray, groups: np.ndarray | None) -> Drift | None:
+    """The strongest drift, leaving aside what the groups explain."""
+    found = []
+    for column in filter(_is_event_time, features):
+        times = np.nan_to_num(column.comparable(), nan=-np.inf, neginf=-np.inf)
+        rows = np.flatnonzero(~column.blank)
+        rows = rows[:: 1 + len(rows) // _MOST_ROWS]
+        counts = np.unique(times[rows], return_counts=True)[1]
+        if len(counts) < _FEWEST_TIMES or counts.max() > _LARGEST_TIE * len(rows):
+            continue
+        own = (y if groups is None else y - group_means(y, groups)[groups])[rows]
+        others = [c for c in features if isinstance(c, NumberColumn) and not _is_event_time(c)]
+        # Strong features can hide a drift that is most of what they leave unexplained.
+        for part in (own, _residuals(own, others[:_MOST_FEATURES], rows)):
+            if (share := _share_in_time(part, times[rows])) >= _LEAST_SHARE:
+                share *= part.var(0).sum() / y.var(0).sum()
+                found.append(Drift(column.name, times, share))
+    return max(found, key=lambda drift: drift.share, default=None)
+
+
+def _is_event_time(column: Column) -> bool:
+    if not isinstance(column, DateColumn | NumberColumn):
+        return False
+    words = words_of(column.name)
+    is_plainly_named = bool(words) and set(words) <= _TIME_WORDS
+    if not (is_plainly_named or isinstance(column, DateColumn)):
+        return False
+    if column.blank.mean() > _MOST_BLANKS or any(w in column.name.lower() for w in _ORIGINS):
+        return False
+    values = column.values[~column.blank]
+    if isinstance(column, NumberColumn):  # years, or seconds since 1970, and not durations
+        return bool(1700 <= values.min() <= values.max() <= 2100 or values.min() > 1e8)
+    # Dates of birth by another name: spread over generations, and in no order.
+    steps = np.sign(np.diff(values))
+    is_ordered = abs(steps.sum()) > 0.5 * np.abs(steps).sum()
+    return bool(is_plainly_named or is_ordered or np.ptp(values) < _A_GENERATION)
+
+
+def _residuals(y: np.ndarray, columns: list[NumberColumn], rows: np.ndarray) -> np.ndarray:
+    if not 0 < len(columns) < len(rows) / 5:
+        return y
+    # Ranks, like the target's.
+    x = np.stack([np.searchsorted(np.sort(c.values[rows]), c.values[rows]) for c in columns], 1)
+    x, y = x - x.mean(0), y - y.mean(0)
+    return y - x @ np.linalg.lstsq(x, y)[0]
+
+
+def _share_in_time(y: np.ndarray, times: np.ndarray) -> float:
+    """Between stretches of time: a few long ones show a trend, and many short ones a wander."""
+    ranks = np.searchsorted(np.sort(times), times)
+    stretches = (ranks * count // len(times) for count in (8, max(8, len(times) // 20)))
+    return max(share_between(y, np.unique(each, return_inverse=True)[1]) for each in stretches)
