@@ -1,4 +1,4 @@
-"""`data.split=auto` holds out whole groups or the latest rows, and only where that is called for."""
+"""`data.split=auto` holds out whole groups or the latest rows, where that is called for."""
 
 import uuid
 
@@ -133,7 +133,7 @@ def test_memorising_customers_earns_no_yes(cli):
 
 
 def test_a_stack_of_ensembles_with_their_own_folds_trains_and_predicts():
-    words = ("preset=best", "trainer.max_epochs=2", "model.hidden=[4]", "model.follow_split=true")
+    words = ("preset=best", "trainer.max_epochs=2", "model.hidden=[4]")
     customers().write_csv("data.csv")
     sweep = trainkit.sweep(*words, "data.seed=0,1", data="data.csv", target="y", quiet=True)
     assert len(sweep.runs[1].predict(customers().drop("customer_id"))) == ROWS

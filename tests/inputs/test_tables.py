@@ -219,7 +219,7 @@ def test_groups_and_times_decide_the_split(load):
     grouped = load(frame, group="shop")
     assert not set(grouped.train.index % 10) & set(grouped.val.index % 10)
     assert "shop" not in grouped.encoder.spans
-    assert load(frame, time="day").val.index.tolist() == list(range(12))
+    assert load(frame, time="day").val.index.tolist() == list(range(11, -1, -1))
 
 
 def test_separate_files_change_the_digest_and_nothing_fitted(load, save):

@@ -28,14 +28,17 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
     column, by = parsed.target, parsed.split_by
     groups, times = (by.groups, by.times) if by else (None, None)
     named = {"group" if times is None else "time": by.column} if by else {}
-    split = partition_rows(
-        len(parsed.index),
-        config.model_copy(update=named),
-        classes=column.target.strata(column.values),
-        groups=groups if by else parsed.copies,
-        times=times,
-        class_name=column.target.name if parsed.has_header else "class",
-    )
+    try:
+        split = partition_rows(
+            len(parsed.index),
+            config.model_copy(update=named),
+            classes=column.target.strata(column.values),
+            groups=groups if by else parsed.copies,
+            times=times,
+            class_name=column.target.name if parsed.has_header else "class",
+        )
+    except UserError as error:
+        raise UserError(f"{error} {by.note}") if by and by.note else error from None
     target = column.target.fitted(column.values[split.train], config.scaling == "standard")
     encoder, fitted = _fit_encoder(parsed, split.train, config)
     values = [one.values for one in fitted]

@@ -76,7 +76,12 @@ def _numeric(table: Table, name: str, config: DataConfig) -> TargetColumn:
 
     def read_numbers(other: Table, column: str) -> np.ndarray:
         found = parse_numbers(
-            other, column, config.decimal, usual_decimal=decimal, blanks=config.blanks
+            other,
+            column,
+            config.decimal,
+            usual_decimal=decimal,
+            blanks=config.blanks,
+            unit=numbers.unit,
         ).values
         if config.outliers == "keep":
             return found
