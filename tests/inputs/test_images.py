@@ -85,12 +85,14 @@ def test_transparent_parts_are_white(tmp_path):
     np.testing.assert_allclose(decoded(tmp_path / "ink.png")[0], 255 - noise(0), atol=1)
 
 
-@pytest.mark.parametrize("kind", ["png", "webp", "jpeg"])
+@pytest.mark.parametrize("kind", ["png", "webp", "jpeg", "tiff"])
 def test_exif_rotation_is_applied(tmp_path, kind):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6  # to be shown turned clockwise
-    path = tmp_path / f"turned.{kind}"
-    Image.fromarray(np.rot90(noise(0))).save(path, exif=exif, lossless=True, quality=100)
+    path, lossless = tmp_path / f"turned.{kind}", {"lossless": True, "quality": 100}
+    Image.fromarray(np.rot90(noise(0))).save(
+        path, exif=exif, **({} if kind == "tiff" else lossless)
+    )
     assert decoding.median_size([path]) == (6, 10)
     np.testing.assert_allclose(decoded(path)[0], noise(0), atol=2)
 

@@ -28,3 +28,5 @@ def refuse_unused(data: DataConfig) -> None:
                 f"data.{name} is a setting for {users}, and this data is {kind}. Leave it out, or "
                 "choose another task."
             )
+    if not (data.processor or data.backbone):
+        raise UserError("data.processor is about a pretrained backbone, and needs data.backbone.")

@@ -3,7 +3,7 @@
 import os
 import statistics
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,7 +34,9 @@ def median_size(paths: Sequence[Path]) -> Size | None:
                     # A PNG's own getexif decodes the pixels, to look for tags behind them.
                     orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
                     width, height = image.size
-                sizes.append((width, height) if orientation in (5, 6, 7, 8) else (height, width))
+                # Pillow gives a TIFF's size as it is once turned, and the others' as stored.
+                turns = orientation in (5, 6, 7, 8) and image.format != "TIFF"
+                sizes.append((width, height) if turns else (height, width))
             except UserError:
                 raise
             except _DAMAGE:
@@ -49,22 +51,39 @@ def median_size(paths: Sequence[Path]) -> Size | None:
 def decode_all(
     paths: Sequence[Path], size: Size, crop: float | None = None
 ) -> tuple[np.ndarray, dict[int, str]]:
-    """RGB pixels in uint16 [images, 3, height, width], and why any could not be read, by place.
+    """RGB pixels in uint16 [images, 3, height, width], and why any could not be read, by place."""
+    pixels = blank_pixels(len(paths), size)
 
-    With `crop`, only a central square is kept, of that share of the shorter side.
-    """
-    if len(paths) * 3 * size[0] * size[1] > MAX_VALUES:
+    def keep(place: int, image: Image.Image) -> None:
+        pixels[place] = pixels_of(image, size, crop)
+
+    return pixels, read_each(paths, 2 * max(size), keep)
+
+
+def blank_pixels(count: int, size: Size) -> np.ndarray:
+    if count * 3 * size[0] * size[1] > MAX_VALUES:
         raise UserError(
-            f"{len(paths):,} images of {size[1]}×{size[0]} are past the limit of "
+            f"{count:,} images of {size[1]}×{size[0]} are past the limit of "
             f"{MAX_VALUES // 3:,} pixels in all. Use fewer, or a smaller data.image_size."
         )
-    pixels = np.zeros((len(paths), 3, *size), np.uint16)
+    return np.zeros((count, 3, *size), np.uint16)
+
+
+def read_each(
+    paths: Sequence[Path], min_side: int, keep: Callable[[int, Image.Image], None]
+) -> dict[int, str]:
+    """Hand each image to `keep`, upright and opaque. Returns why any could not be read, by place.
+
+    A JPEG is decoded at a fraction of its size, down to `min_side`, which saves most of the time.
+    """
     failures: dict[int, str] = {}
 
-    def decode_from(start: int) -> None:
+    def read_from(start: int) -> None:
         for place, path in enumerate(paths[start : start + _IMAGES_PER_TASK], start):
             try:
-                pixels[place] = _decode(path, size, crop)
+                with _open(path) as image:
+                    image.draft(None, (min_side, min_side))
+                    keep(place, _plain(image))
             except UserError:
                 raise
             except UnidentifiedImageError:
@@ -74,38 +93,41 @@ def decode_all(
 
     # Each thread holds a whole photograph, so there are few.
     with _quietly(), ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        list(pool.map(decode_from, range(0, len(paths), _IMAGES_PER_TASK)))
-    return pixels, dict(sorted(failures.items()))
+        list(pool.map(read_from, range(0, len(paths), _IMAGES_PER_TASK)))
+    return dict(sorted(failures.items()))
 
 
-def _decode(path: Path, size: Size, crop: float | None) -> np.ndarray:
-    """[channels, height, width], with one channel where the file is grey."""
-    image: Image.Image
-    with _open(path) as image:
-        # A JPEG can be decoded at a fraction of its size, which saves most time and memory.
-        image.draft(None, (2 * max(size), 2 * max(size)))
-        ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith("I;16"):
-            # Pillow's own conversion would clip 16-bit grey to white.
-            grey = Image.fromarray(np.asarray(image, np.float32))
-            return np.asarray(_resized(grey, size, crop)).round()
-        if image.mode in ("I", "F"):
-            raise ValueError("32-bit pixels have no fixed white; save it with 8 or 16 bits")
-        if image.has_transparency_data:
-            image = image.convert("RGBA")
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
-        if image.mode not in ("L", "RGB"):
-            image = image.convert("RGB")
-        small = np.asarray(_resized(image, size, crop), np.uint16)
-    return np.atleast_3d(small * (WHITE // 255)).transpose(2, 0, 1)
+def _plain(image: Image.Image) -> Image.Image:
+    """In mode L or RGB; or in F for 16-bit grey, which Pillow's conversion would clip to white."""
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith("I;16"):
+        return Image.fromarray(np.asarray(image, np.float32))
+    if image.mode in ("I", "F"):
+        raise ValueError("32-bit pixels have no fixed white; save it with 8 or 16 bits")
+    if image.has_transparency_data:
+        image = image.convert("RGBA")
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    return image if image.mode in ("L", "RGB") else image.convert("RGB")
 
 
-def _resized(image: Image.Image, size: Size, crop: float | None) -> Image.Image:
+def pixels_of(image: Image.Image, size: Size, crop: float | None = None) -> np.ndarray:
+    """[channels, height, width] from 0 to WHITE, with one channel if the image is grey.
+
+    With `crop`, only a central square is kept, of that share of the shorter side.
+    """
     box = None
     if crop:
         x, y, half = image.width / 2, image.height / 2, crop * min(image.size) / 2
         box = x - half, y - half, x + half, y + half
-    return image.resize((size[1], size[0]), Image.Resampling.BILINEAR, box)
+    small = np.asarray(image.resize((size[1], size[0]), Image.Resampling.BILINEAR, box))
+    levels = small.round() if image.mode == "F" else small.astype(np.uint16) * (WHITE // 255)
+    return np.atleast_3d(levels).transpose(2, 0, 1)
+
+
+def as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode == "F":
+        image = image.point(lambda level: level * 255 / WHITE + 0.5)
+    return image.convert("RGB")
 
 
 def _open(path: Path) -> Image.Image:

@@ -3,14 +3,17 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from trainkit.common.errors import UserError
+from trainkit.common.files import file_digest
 from trainkit.common.text import listed
-from trainkit.inputs.images.decoding import Size, decode_all, median_size
+from trainkit.inputs.images.copies import THUMBNAIL, near_groups, thumbnail_of
+from trainkit.inputs.images.decoding import Size, blank_pixels, median_size, pixels_of, read_each
 from trainkit.inputs.images.files import Listing, class_of, list_classes, valid_text
 
 LARGEST_KEPT_SIDE = 64
@@ -22,6 +25,7 @@ class Images:
     names: np.ndarray  # "class/file"
     pixels: np.ndarray  # uint16 [images, 3, height, width]
     fingerprints: np.ndarray  # equal for images whose pixels are
+    thumbnails: np.ndarray  # uint8, for finding near copies
     digest: str
     size_reason: str = ""
     skipped: tuple[str, ...] = ()  # notes on the files that were left out
@@ -30,6 +34,10 @@ class Images:
     @property
     def classes(self) -> list[str]:
         return [class_of(name) for name in self.names]
+
+    @cached_property
+    def near_copy_groups(self) -> np.ndarray:
+        return near_groups(self.fingerprints, self.thumbnails, self.classes)
 
 
 def fingerprints_of(pixels: np.ndarray) -> np.ndarray:
@@ -59,7 +67,13 @@ def _decoded(listing: Listing, size: Size | None, stamps: tuple) -> Images:
         size, reason = median_size(paths), "their usual size"
         if size is None or max(size) > LARGEST_KEPT_SIDE:
             size, reason = (USUAL_SIDE, USUAL_SIDE), "scaled down for a small network"
-    pixels, failures = decode_all(paths, size)
+    pixels = blank_pixels(len(paths), size)
+    thumbnails = np.zeros((len(paths), 3, *THUMBNAIL), np.uint8)
+
+    def keep(place: int, image: Image.Image) -> None:
+        pixels[place], thumbnails[place] = pixels_of(image, size), thumbnail_of(image)
+
+    failures = read_each(paths, 2 * max(size), keep)
     unreadable = [f"{listing.images[place]} ({why})" for place, why in failures.items()]
     if len(failures) == len(paths):
         raise UserError(f"No image in {listing.folder} can be read: {listed(unreadable, 3)}.")
@@ -68,14 +82,14 @@ def _decoded(listing: Listing, size: Size | None, stamps: tuple) -> Images:
     names = [valid_text(listing.images[place]) for place in kept]
     digest = hashlib.sha256()
     for name, place in zip(names, kept, strict=True):
-        with paths[place].open("rb") as file:
-            digest.update(name.encode() + b"\0" + hashlib.file_digest(file, "sha256").digest())
+        digest.update(name.encode() + b"\0" + bytes.fromhex(file_digest(paths[place])))
     if failures:
-        pixels = pixels[kept]
+        pixels, thumbnails = pixels[kept], thumbnails[kept]
     return Images(
         names=np.array(names, dtype=object),
         pixels=pixels,
         fingerprints=fingerprints_of(pixels),
+        thumbnails=thumbnails,
         digest=digest.hexdigest(),
         size_reason=reason,
         skipped=skipped_notes(listing.strays, unreadable),

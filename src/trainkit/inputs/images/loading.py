@@ -10,6 +10,7 @@ import numpy as np
 from trainkit.common.errors import UserError, did_you_mean
 from trainkit.common.text import listed
 from trainkit.inputs.dataset import Dataset
+from trainkit.inputs.images.copies import THUMBNAIL, exact_groups, near_groups
 from trainkit.inputs.images.decoding import WHITE
 from trainkit.inputs.images.folders import Images, fingerprints_of, read_folder
 from trainkit.inputs.images.rows import encode_rows, fit_encoder
@@ -45,6 +46,7 @@ def shipped_digits() -> Images:
         names=np.array([f"{label}/{n:04}.png" for n, label in enumerate(labels)], dtype=object),
         pixels=pixels,
         fingerprints=fingerprints_of(pixels),
+        thumbnails=np.zeros((len(pixels), 3, *THUMBNAIL), np.uint8),
         digest=hashlib.sha256(counts.tobytes() + labels.tobytes()).hexdigest(),
     )
 
@@ -59,19 +61,20 @@ def _dataset(images: Images, target_name: str, config: DataConfig) -> Dataset:
             f"and has {len(labels):,}: {listed(labels)}. Name the folder that holds the classes."
         )
     numbers = {label: number for number, label in enumerate(labels)}
-    copies = len(images.names) - len(np.unique(images.fingerprints))
+    groups = _groups(images, config)
+    copies = len(groups) - len(np.unique(groups))
     classes = np.array([numbers[label] for label in images.classes])
     split = partition_rows(
         len(images.names),
         config,
         classes=classes,
-        groups=images.fingerprints if copies else None,
+        groups=groups if copies else None,
         class_name=target_name,
     )
     encoder, reading = fit_encoder(images, split.train, config)
     notes = [_describe(counts), *reading, *images.skipped]
     if copies:
-        notes.append(f"Exact copies of other images, kept on their side: {copies:,}.")
+        notes.append(_describe_copies(images, groups))
 
     sides: dict[str, Side] = {"train": (images, split.train)}
     for name, places, location in (
@@ -79,13 +82,20 @@ def _dataset(images: Images, target_name: str, config: DataConfig) -> Dataset:
         ("test", split.test, config.test_path),
     ):
         if location:
-            sides[name] = _held_out(location, f"data.{name}_path", sides, labels, notes)
+            sides[name] = _held_out(location, f"data.{name}_path", sides, labels, notes, config)
         elif places is not None and places is not split.train:
             sides[name] = (images, places)
 
     rows = {
-        name: encode_rows(*side, encoder, numbers, config.augment if name == "train" else 0)
-        for name, side in sides.items()
+        name: encode_rows(
+            source,
+            places,
+            _groups(source, config),
+            encoder,
+            numbers,
+            config.augment if name == "train" else 0,
+        )
+        for name, (source, places) in sides.items()
     }
     digests = dict.fromkeys(source.digest for source, _ in sides.values())
     return Dataset(
@@ -97,6 +107,22 @@ def _dataset(images: Images, target_name: str, config: DataConfig) -> Dataset:
         digest=hashlib.sha256("".join(digests).encode()).hexdigest(),
         split=split.words,
         notes=notes,
+    )
+
+
+def _groups(images: Images, config: DataConfig) -> np.ndarray:
+    return images.near_copy_groups if config.split == "auto" else exact_groups(images.fingerprints)
+
+
+def _describe_copies(images: Images, groups: np.ndarray) -> str:
+    copies = np.flatnonzero(groups != np.arange(len(groups)))
+    near = copies[images.fingerprints[copies] != images.fingerprints[groups[copies]]]
+    if not len(near):
+        return f"Exact copies of other images, kept on their side: {len(copies):,}."
+    return (
+        f"Copies of other images, kept on their side: {len(copies):,}. That counts {len(near):,} "
+        f"saved again or resized, such as {images.names[near[0]]} and "
+        f"{images.names[groups[near[0]]]} (data.split=random lets those part)."
     )
 
 
@@ -112,7 +138,12 @@ def _refuse_table_settings(config: DataConfig) -> None:
 
 
 def _held_out(
-    location: str, key: str, earlier: dict[str, Side], labels: list[str], notes: list[str]
+    location: str,
+    key: str,
+    earlier: dict[str, Side],
+    labels: list[str],
+    notes: list[str],
+    config: DataConfig,
 ) -> Side:
     """A separate folder, less the images that another side has already."""
     height, width = earlier["train"][0].pixels.shape[2:]
@@ -122,8 +153,17 @@ def _held_out(
             f'{location} has the class "{unknown}", which the training folder lacks. '
             f"{did_you_mean(unknown, labels)}"
         )
-    seen = np.concatenate([source.fingerprints[places] for source, places in earlier.values()])
-    is_copy = np.isin(images.fingerprints, seen)
+    sides = [*earlier.values(), (images, np.arange(len(images.names)))]
+    fingerprints, thumbnails, classes = (
+        np.concatenate([np.asarray(getattr(source, name))[places] for source, places in sides])
+        for name in ("fingerprints", "thumbnails", "classes")
+    )
+    is_auto = config.split == "auto"
+    groups = (
+        near_groups(fingerprints, thumbnails, classes) if is_auto else exact_groups(fingerprints)
+    )
+    seen = len(groups) - len(images.names)
+    is_copy = groups[seen:] < seen
     if is_copy.all():
         raise UserError(f"{location} holds only copies of images in use. Name others with {key}=…")
     notes += [f"{key}: {len(is_copy):,} images.", *(f"{key}: {note}" for note in images.skipped)]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from trainkit.common.errors import UserError
+from trainkit.common.statistics import INDEPENDENT, Dependence
 from trainkit.inputs.images.augmentation import view_of
 from trainkit.inputs.images.decoding import MAX_VALUES
 from trainkit.inputs.images.encoder import ImageEncoder
@@ -31,9 +32,14 @@ def fit_encoder(
 
 
 def encode_rows(
-    images: Images, places: np.ndarray, encoder: ImageEncoder, numbers: dict[str, int], augment: int
+    images: Images,
+    places: np.ndarray,
+    groups: np.ndarray,
+    encoder: ImageEncoder,
+    numbers: dict[str, int],
+    augment: int,
 ) -> ArraySplit:
-    """Each image as it is, then each again in `augment` altered views."""
+    """Each image as it is, then each again in `augment` altered views. `groups` mark the copies."""
     views = np.arange(1 + augment).repeat(len(places)).tolist()
     places = np.tile(places, 1 + augment)
     if len(places) * np.prod(encoder.input_shape) > MAX_VALUES:
@@ -51,4 +57,6 @@ def encode_rows(
 
         x = features_of([images.paths[place] for place in places], views, encoder)
     classes = np.array([numbers[label] for label in images.classes], dtype=np.int64)
-    return ArraySplit(x, classes[places], places, row_names=images.names[places].tolist())
+    has_copies = len(np.unique(groups[places])) < len(places)
+    dependence = Dependence(groups=groups[places]) if has_copies else INDEPENDENT
+    return ArraySplit(x, classes[places], places, dependence, images.names[places].tolist())

@@ -7,7 +7,7 @@ from pydantic import Field
 from trainkit.common.fields import Location, Section, Text
 
 # Settings that stored configs may lack, each with the value that those mean.
-BEFORE_ADDED: dict[str, object] = {}
+BEFORE_ADDED: dict[str, object] = {"processor": False}
 
 
 class ImageSettings(Section):
@@ -17,6 +17,9 @@ class ImageSettings(Section):
     """Altered views of each training image to add: turned, zoomed, shifted and relit."""
     backbone: Location | None = None
     """A pretrained network that turns images into features: a Hugging Face name, or a folder."""
+    processor: bool = True
+    """Prepare images with the backbone's own processor. `false` takes only its size, crop, mean
+    and spread, as 0.1.0 did."""
     revision: Text | None = None
     """The backbone's commit, tag or branch on the hub."""
     unfreeze: Annotated[int, Field(ge=0)] = 0

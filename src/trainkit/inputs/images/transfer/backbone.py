@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from trainkit.common.errors import UserError, import_extra
+from trainkit.common.exclusive import exclusive_torch
 from trainkit.inputs.images.transfer.files import BackboneFiles
 
 _MAX_WORKERS = 8
@@ -27,12 +28,16 @@ class Backbone(NamedTuple):
 class States(nn.Module):
     """A transformers model as a function from pixels to its last states."""
 
-    def __init__(self, model: nn.Module) -> None:
+    def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.model(pixel_values=pixels).last_hidden_state
+        options = {}
+        if self.model.config.model_type == "vit_mae":  # which shuffles its patches by this noise
+            patches = self.model.embeddings.patch_embeddings.num_patches
+            options["noise"] = torch.arange(float(patches)).expand(pixels.shape[0], patches)
+        return self.model(pixel_values=pixels, **options).last_hidden_state
 
 
 class Pool(nn.Module):
@@ -53,6 +58,7 @@ class _LinearByOneDNN(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
 
+@exclusive_torch()
 def run_frozen(frozen: nn.Module, images: np.ndarray) -> np.ndarray:
     """One image to a thread, so that results depend on neither the batch nor the core count."""
     has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
@@ -77,18 +83,24 @@ def _workers() -> int:
 
 
 @lru_cache(maxsize=2)
-def load_backbone(files: BackboneFiles, unfreeze: int, side: int) -> Backbone:
+@exclusive_torch()
+def load_backbone(files: BackboneFiles, unfreeze: int, size: tuple[int, int]) -> Backbone:
     # The caller's random numbers, and so a run's figures, must not depend on what is cached.
     with torch.random.fork_rng(devices=[]):
         model, count = _read(files)
-    pixels = torch.linspace(-2, 2, 3 * side**2).view(1, 3, side, side)
+    pixels = torch.linspace(-2, 2, 3 * size[0] * size[1]).view(1, 3, *size)
     try:
-        states = States(model)(pixels)
+        with torch.random.fork_rng(devices=[]):
+            states, again = States(model)(pixels), States(model)(pixels)
     except (ValueError, RuntimeError, TypeError, AttributeError) as error:
         raise UserError(
-            f"The backbone {files.name} cannot read colour images of {side}×{side}: {error} "
+            f"The backbone {files.name} cannot read colour images of {size[1]}×{size[0]}: {error} "
             "Name an image model, and leave data.image_size unset."
         ) from error
+    if not torch.allclose(states, again, rtol=1e-3, atol=1e-3, equal_nan=True):
+        raise UserError(
+            f"The backbone {files.name} gives one image different features each time. Name another."
+        )
     if not unfreeze:
         return Backbone(nn.Sequential(States(model), Pool()).eval(), None, count)
     frozen, last = _cut(files.name, model, unfreeze, pixels, states)
@@ -99,7 +111,7 @@ def load_backbone(files: BackboneFiles, unfreeze: int, side: int) -> Backbone:
 def _read(files: BackboneFiles) -> tuple[nn.Module, int]:
     transformers = import_extra("transformers", "pretrained")
     try:
-        with _quietly(transformers.logging):
+        with quietly(transformers.logging):
             model, loading = transformers.AutoModel.from_pretrained(
                 files.folder,
                 use_safetensors=True,
@@ -115,6 +127,8 @@ def _read(files: BackboneFiles) -> tuple[nn.Module, int]:
     # A pooler is never used. Any other weight that the file lacks would be left at random.
     if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
         raise UserError(f"The backbone {files.name} has no weights for {missing[0]}.")
+    if model.config.model_type == "vit_mae":
+        model.config.mask_ratio = 0.0  # as in its pretraining, it would hide most of each image
     model = getattr(model, "vision_model", model).eval().requires_grad_(False)
     return model, sum(p.numel() for name, p in model.named_parameters() if "pooler" not in name)
 
@@ -141,7 +155,7 @@ def _cut(
 
 
 @contextmanager
-def _quietly(logging: Any) -> Iterator[None]:
+def quietly(logging: Any) -> Iterator[None]:
     """Loading reports the classifier's weights, which are not needed, and draws a bar."""
     level, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

@@ -1,17 +1,21 @@
 """Pixels to a backbone's features, the same way in training and prediction."""
 
 import hashlib
+import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+from PIL import Image
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
 
 from trainkit.common.errors import UserError
 from trainkit.inputs.encoder import Parts, even_slices
+from trainkit.inputs.images.decoding import as_rgb, read_each
 from trainkit.inputs.images.encoder import ImageEncoder
 from trainkit.inputs.images.transfer.cache import recall, remember
-from trainkit.inputs.images.transfer.files import BackboneFiles, locate
+from trainkit.inputs.images.transfer.files import USUAL_PREPROCESSOR, BackboneFiles, locate
 from trainkit.inputs.settings import DataConfig
 
 if TYPE_CHECKING:
@@ -19,9 +23,8 @@ if TYPE_CHECKING:
 
     from trainkit.inputs.images.transfer.backbone import Backbone
 
-_USUAL_SIDE = 224
-_IMAGENET_MEANS, _IMAGENET_SCALES = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
-_CACHE_FORMAT = 1  # to be raised with any change to decoding, augmentation or pooling
+_FULL_JPEG_SIDE = 512  # a JPEG of over twice this is decoded at a fraction of its size
+_CACHE_FORMAT = 2  # to be raised with any change to decoding, augmentation or pooling
 
 
 class TransferEncoder(ImageEncoder):
@@ -34,6 +37,11 @@ class TransferEncoder(ImageEncoder):
     digest: str
     """Of the backbone's files."""
     unfreeze: NonNegativeInt
+    processor: bool = False
+    """Whether the backbone's own processor prepares the images. The other fields then only
+    describe what it does."""
+    image_size: int | None = Field(default=None, ge=1, le=1024)
+    """The side that the processor was asked for, in place of its own."""
     feature_shape: list[PositiveInt] = Field(default_factory=list)
     frozen_parameters: NonNegativeInt = 0
 
@@ -42,48 +50,46 @@ class TransferEncoder(ImageEncoder):
         """Nothing here is fitted to the images, so their features serve every split."""
         assert config.backbone is not None
         files = locate(config.backbone, config.revision)
-        stated = files.preprocessor
-        side = config.image_size or _side(stated.get("crop_size") or stated.get("size"))
+        fields = {
+            "backbone": files.name,
+            "revision": files.revision,
+            "digest": files.digest,
+            "unfreeze": config.unfreeze,
+            "processor": config.processor,
+            "image_size": config.image_size,
+        }
+        # Kept with the features, so that a run which finds them all never imports transformers.
+        key = f"{_cache_key(files.digest, config)}/encoder"
+        if (known := recall(key)) is not None:
+            return cls.model_validate(json.loads(known.item()) | fields)
         try:
-            encoder = cls(
-                feature_names=["red", "green", "blue"],
-                height=side,
-                width=side,
-                crop=_crop(stated),
-                means=stated.get("image_mean") or _IMAGENET_MEANS,
-                scales=stated.get("image_std") or _IMAGENET_SCALES,
-                backbone=files.name,
-                revision=files.revision,
-                digest=files.digest,
-                unfreeze=config.unfreeze,
-            )
+            encoder = cls.model_validate(_preparation(files, config) | fields)
         except (ValidationError, TypeError) as error:
             raise UserError(
-                f"The backbone {files.name} does not state a size, and a mean and spread for each "
-                "of three colours, in preprocessor_config.json."
+                f"The backbone {files.name} does not state a size of up to 1024, and a mean and "
+                "spread for each of three colours, in preprocessor_config.json."
             ) from error
-        # Kept with the features, so that a run which finds them all never imports transformers.
-        if (sizes := recall(key := f"{encoder.cache_key}/sizes")) is None:
-            [blank] = encoder.features(np.zeros((1, *encoder.pixel_shape), np.float32))
-            remember(key, sizes := np.array([encoder.load().frozen_count, *blank.shape]))
-        count, *shape = sizes.tolist()
-        return encoder.model_copy(update={"frozen_parameters": count, "feature_shape": shape})
+        [blank] = encoder.features(np.zeros((1, *encoder.pixel_shape), np.float32))
+        count, shape = encoder.load().frozen_count, list(blank.shape)
+        encoder = encoder.model_copy(update={"frozen_parameters": count, "feature_shape": shape})
+        remember(key, np.array(encoder.model_dump_json(exclude=set(fields))))
+        return encoder
 
     @property
     def description(self) -> str:
         # A note holds no path, so a folder goes by its last name.
         name = self.backbone if self.revision else Path(self.backbone).name
         unfrozen = f"; blocks left to train: {self.unfreeze}" if self.unfreeze else ""
+        how = "Cropped to the centre, read" if self.crop else "Read"
         return (
-            f"{'Cropped to the centre, read' if self.crop else 'Read'} as "
-            f"{self.width}×{self.height}, colour, and run once through the backbone {name} "
-            f"({(self.revision or self.digest)[:12]}){unfrozen}."
+            f"{how} as {self.width}×{self.height}, colour, and run once through the backbone "
+            f"{name} ({(self.revision or self.digest)[:12]})"
+            f"{', prepared by its own processor' * self.processor}{unfrozen}."
         )
 
     @property
     def cache_key(self) -> str:
-        made_by = (_CACHE_FORMAT, self.digest, self.unfreeze, self.pixel_shape, self.crop)
-        return hashlib.sha256(repr(made_by).encode()).hexdigest()[:32]
+        return _cache_key(self.digest, self)
 
     @property
     def pixel_shape(self) -> tuple[int, ...]:
@@ -103,7 +109,7 @@ class TransferEncoder(ImageEncoder):
     def load(self) -> "Backbone":
         from trainkit.inputs.images.transfer.backbone import load_backbone
 
-        return load_backbone(self._files(), self.unfreeze, self.height)
+        return load_backbone(self._files(), self.unfreeze, (self.height, self.width))
 
     def _files(self) -> BackboneFiles:
         files = locate(self.backbone, self.revision)
@@ -114,11 +120,29 @@ class TransferEncoder(ImageEncoder):
             )
         return files
 
+    def decode(self, paths: Sequence[Path]) -> tuple[np.ndarray, dict[int, str]]:
+        """With the processor, these pixels are already scaled."""
+        if not self.processor:
+            return super().decode(paths)
+        from trainkit.inputs.images.transfer.processor import load_processor
+
+        prepare = load_processor(self._files(), self.image_size)
+        pixels = np.zeros((len(paths), *self.pixel_shape), np.float32)
+
+        def keep(place: int, image: Image.Image) -> None:
+            pixels[place] = prepare(as_rgb(image))
+
+        return pixels, read_each(paths, max(_FULL_JPEG_SIDE, 2 * self.height), keep)
+
     def encode(self, pixels: np.ndarray) -> np.ndarray:
         return self.features(self.scaled(pixels))
 
     def scaled(self, pixels: np.ndarray) -> np.ndarray:
-        return super().encode(pixels)
+        return pixels if self.processor else super().encode(pixels)
+
+    def describe_inputs(self) -> str:
+        source = f", as the image processor of {Path(self.backbone).name} gives them"
+        return super().describe_inputs() + source * self.processor
 
     def features(self, scaled: np.ndarray) -> np.ndarray:
         from trainkit.inputs.images.transfer.backbone import run_frozen
@@ -143,6 +167,29 @@ class TransferEncoder(ImageEncoder):
         """The network sees features, from which no picture can be drawn."""
 
 
+def _cache_key(digest: str, settings: DataConfig | TransferEncoder) -> str:
+    made_by = (_CACHE_FORMAT, digest, settings.unfreeze, settings.processor, settings.image_size)
+    return hashlib.sha256(repr(made_by).encode()).hexdigest()[:32]
+
+
+def _preparation(files: BackboneFiles, config: DataConfig) -> dict[str, Any]:
+    """The encoder's fields about size and scaling."""
+    if config.processor:
+        from trainkit.inputs.images.transfer.processor import load_processor, measure
+
+        return measure(load_processor(files, config.image_size))
+    stated = files.preprocessor
+    side = config.image_size or _side(stated.get("crop_size") or stated.get("size"))
+    return {
+        "feature_names": ["red", "green", "blue"],
+        "height": side,
+        "width": side,
+        "crop": _crop(stated),
+        "means": stated.get("image_mean") or USUAL_PREPROCESSOR["image_mean"],
+        "scales": stated.get("image_std") or USUAL_PREPROCESSOR["image_std"],
+    }
+
+
 def _crop(stated: dict[str, Any]) -> float | None:
     if stated.get("do_center_crop"):
         return min(1.0, _side(stated.get("crop_size")) / _side(stated.get("size")))
@@ -152,4 +199,4 @@ def _crop(stated: dict[str, Any]) -> float | None:
 def _side(size: Any) -> Any:
     if isinstance(size, dict):
         size = size.get("height") or size.get("shortest_edge")
-    return size or _USUAL_SIDE
+    return size or USUAL_PREPROCESSOR["size"]

@@ -8,9 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from trainkit.common.errors import UserError, import_extra
+from trainkit.common.files import file_digest
 
 # Nothing else is fetched or read: pickled weights and a repository's code could run anything.
 _WANTED = ("config.json", "preprocessor_config.json", "model*.safetensors", "model*.index.json")
+# What a backbone that does not say is taken to expect: ImageNet's conventions.
+USUAL_PREPROCESSOR: dict[str, Any] = {
+    "size": 224,
+    "image_mean": [0.485, 0.456, 0.406],
+    "image_std": [0.229, 0.224, 0.225],
+}
 
 
 @dataclass(frozen=True)
@@ -80,6 +87,5 @@ def _snapshot(name: str, revision: str | None) -> Path:
 def _digest(stamped: tuple[tuple[Path, int, int], ...]) -> str:
     digest = hashlib.sha256()
     for path, *_ in stamped:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+        digest.update(bytes.fromhex(file_digest(path)))
     return digest.hexdigest()
