@@ -60,7 +60,8 @@ class Predictor:
         cautions = list(inputs.cautions)
         if failures:
             cautions.append(f"The network overflowed on {counted(failures, 'row')}, left empty.")
-        answers = self.target.decode(self.encoder.as_output_rows(outputs, rolling))
+        rows = self.encoder.as_output_rows(outputs, rolling)
+        answers = self.target.decode(np.maximum(rows, inputs.floor))
         return Predictions(inputs.kept, answers, inputs.follows_input, inputs.notes, cautions)
 
     @torch.autocast("cpu", enabled=False)  # the caller may have it on
