@@ -154,6 +154,11 @@ def test_events_at_irregular_times_are_a_step_each(unit):
     assert len(data.train) + len(data.val) == 500 - data.encoder.window
 
 
+def test_the_leaps_of_a_year_and_week_are_no_absent_steps():
+    weeks = [100 * year + week for year in range(2015, 2020) for week in range(1, 53)]
+    assert "absent" not in " ".join(load(series(weeks, "t")).notes)
+
+
 def test_an_outage_of_years_takes_little_memory_and_is_not_learned_from():
     times = every("s", 300, "1990-01-01").append(every("s", 300, "2024-01-01"))
     data = load(pd.DataFrame({"date": times, "y": np.repeat([0, 100], 300) + noise(600)}))
@@ -181,7 +186,7 @@ MONTHS, QUARTERS = every("MS", 150, "1962-01-01"), every("QS", 100, "1990-01-01"
         *((MONTHS, f) for f in ("%b-%y", "%b %y", "%B '%y", "%y-%b", "%b%Y", "%Y%m", "%Y.%m")),
         *((MONTHS, f) for f in ("%m.%Y", "%m-%Y", "%m/%y", "%Y_%m", "%YM%m", "%Y年%m月")),
         *((QUARTERS, f) for f in ("Q{q} %y", "{q}Q%y", "%Y:Q{q}", "%Y Qtr {q}", "Q{q}'%y")),
-        *((every("D"), f) for f in ("%d%b%Y", "%Y%m%d", "%Y_%m_%d", "%b. %d, %Y")),
+        *((every("D"), f) for f in ("%d%b%Y", "%Y%m%d", "%Y_%m_%d", "%y%m%d", "%b. %d, %Y")),
         *((every("h"), f) for f in ("%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%dT%H%M%S")),
         (every("W-MON"), "%G wk %V"),
     ],

@@ -151,6 +151,8 @@ def learn_calendar(
         times = utc if usual.utc else local
         if usual.spacing != "fixed" or _is_on(usual, times, best if bits < np.inf else None):
             return usual
+    if not dated and _is_packed(utc):
+        return Calendar(grid=_usual_grid(utc, dated), spacing="irregular")
     if best and bits < np.inf:
         return best
     grid = _usual_grid(utc, dated)
@@ -173,6 +175,12 @@ def plain_calendar(times: np.ndarray, dated: bool) -> Calendar:
 def _usual_grid(times: np.ndarray, dated: bool) -> EvenGrid:
     step = typical(np.diff(times))
     return EvenGrid(unit="microsecond" if dated else "number", step=step, origin=times[-1])
+
+
+def _is_packed(numbers: np.ndarray) -> bool:
+    """Whether they leap again and again, as a year and week do from 201952 to 202001."""
+    jumps = np.sort(np.diff(numbers))[:-1] / typical(np.diff(numbers))
+    return bool(jumps[jumps > 4].sum() > len(numbers) / 2)
 
 
 def _is_on(usual: Calendar, times: np.ndarray, own: Calendar | None) -> bool:

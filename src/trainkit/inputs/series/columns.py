@@ -98,7 +98,7 @@ def parse_times(
     if (is_blank := np.isnan(times)).any():
         problem = "gives the row no time. Fill it in, or remove the row."
         raise table.error(int(is_blank.argmax()), name, problem)
-    times, parts = with_finer_parts(table, name, times)
+    times, parts = with_finer_parts(table, name, times, columns.on_calendar)
     utc, dated = times.astype(np.float64), times.dtype.kind == "M"
     has_zone = columns.on_calendar and dated and not parts
     zone, local = find_zone(cells, utc, columns.zone) if has_zone else (None, utc)
@@ -116,7 +116,7 @@ def _guess_time(table: Table, names: list[str], config: DataConfig) -> str | Non
     found = itertools.chain(
         (name for name in names if _holds_dates(table, name, config)),
         (name for name in names if is_loosely_dated(name) and is_distinct(name)),
-        (name for name in names if _counts_time(table, name)),
+        (name for name in names if _counts_time(table, name, config.calendar)),
         filter(is_loosely_dated, names),  # these repeat, so the file will be refused
     )
     return next(found, None)
@@ -129,7 +129,7 @@ def _holds_dates(table: Table, name: str, config: DataConfig) -> bool:
     return bool(is_dated) and cells.n_unique() > 1
 
 
-def _counts_time(table: Table, name: str) -> bool:
+def _counts_time(table: Table, name: str, on_calendar: bool) -> bool:
     """Whether numbers under a name such as "time" order the rows, and are not a measurement."""
     word = re.sub(r" ?[(\[].*[)\]]$", "", fold(name))  # without its unit
     if word not in (*_TIME_NAMES, *_PART_NAMES) or not is_plain(table.column(name)):
@@ -139,7 +139,7 @@ def _counts_time(table: Table, name: str) -> bool:
     spans = np.diff(np.unique(numbers))
     if word in _PART_NAMES and len(spans) + 1 < 0.9 * len(cells):
         is_filled = len(numbers) == len(cells)
-        times = with_finer_parts(table, name, numbers)[0] if is_filled else numbers
+        times = with_finer_parts(table, name, numbers, on_calendar)[0] if is_filled else numbers
         return len(np.unique(times)) >= 0.9 * len(cells)
     if len(numbers) < 0.9 * len(cells) or not len(spans):
         return False

@@ -11,6 +11,7 @@ from trainkit.inputs.series.calendars import learn_calendar, plain_calendar
 from trainkit.inputs.series.columns import Columns, locate, parse_times
 from trainkit.inputs.series.times import Timeline, lay_out
 from trainkit.inputs.settings import DataConfig
+from trainkit.inputs.table.notations import NOTATIONS
 from trainkit.inputs.table.numbers import parse_numbers
 from trainkit.inputs.table.table import Table
 
@@ -56,14 +57,19 @@ def read_history(table: Table, columns: Columns, config: DataConfig) -> History:
         for n, name in enumerate(names)
     ]
     values = np.column_stack([numbers.values for numbers in parsed])
-    notes = []
+    notes = [
+        f"Read {quoted(name)} as {NOTATIONS[numbers.unit].meaning}."
+        for name, numbers in zip(names, parsed, strict=True)
+        if numbers.unit in NOTATIONS
+    ]
     if columns.codes is not None:
         codes = {}
         for name, channel in zip(columns.values, values.T, strict=True):
             usual = [code for code in columns.codes.get(name, []) if code in channel]
             codes[name] = sorted({*usual, *missing_codes(without_codes(channel, usual))})
             channel[:] = without_codes(channel, codes[name])
-        columns, notes = replace(columns, codes=codes), codes_note(codes)
+        columns = replace(columns, codes=codes)
+        notes += codes_note(codes)
     notes += _blank_notes(table, names, np.isnan(values), config)
     columns = replace(columns, decimal=next((n.decimal for n in parsed if n.decimal), None))
     rows = np.arange(len(table))

@@ -12,7 +12,7 @@ from trainkit.inputs.series.time_parts import MONTHS, is_time_name, month_number
 from trainkit.inputs.series.times import Times
 from trainkit.inputs.table.labels import as_text, is_plain
 from trainkit.inputs.table.settings import option
-from trainkit.inputs.table.table import Table, spread
+from trainkit.inputs.table.table import Table
 
 _LATEST_YEAR = 2045  # that a two-digit year can mean
 _FISCAL = r"^(?i:FY ?)?(\d{4})( ?[-/–] ?)(\d\d|\d{4})$"
@@ -39,7 +39,7 @@ _FORMS = [
         *("%y%_q(?:tr|uarter)?%_%q", "q(?:tr|uarter)?%_%q%_(?:fy)?%y", "%qq%_%y"),
         *("%y%_[hs]%h", "[hs]%h%_%y", "%Y%_w(?:k|eek)?%_%w", "w(?:k|eek)?%_%w%-%Y"),
         *("%d%_%b%_%Y", "%b%_%d%-%Y", "%Y%_%b%_%d", "%Y%_%M%_%D", "%Y%_%M%_%D%_t?%T"),
-        *("%Y[年년] ?%m[月월](?: ?%d[日일])?", r"%Y年", "(?:fy|cy) ?%y"),
+        *(r"(?P<year>\d\d)%M%D", "%Y[年년] ?%m[月월](?: ?%d[日일])?", r"%Y年", "(?:fy|cy) ?%y"),
     )
 ]
 
@@ -61,13 +61,12 @@ def loose_dates(table: Table, name: str) -> np.ndarray | None:
     """The reading of a column that best fits a calendar, in microseconds, if there is one."""
     if not is_plain(table.column(name)):
         return None
-    sample = spread(table.column(name)).cast(pl.String).str.strip_chars().str.to_lowercase()
-    if not (forms := [form for form in _FORMS if sample.str.contains(form).all()]):
+    first = str(next(iter(table.column(name).head(1)), "")).strip().lower()
+    if not (forms := [form for form in _FORMS if re.match(form, first)]):
         return None
     cells = as_text(table, name).str.strip_chars().str.to_lowercase()
     scored = []
-    has_century = sample.str.contains(r"\d{4}").all()
-    for times in _readings(cells, forms):
+    for times, has_century in _readings(cells, forms):
         if len(distinct := np.unique(times)) > 1:
             calendar = learn_calendar(distinct, distinct, dated=True)
             # Jan 15 and Jan 16 are days if, as years, they do not follow on from row to row.
@@ -86,14 +85,15 @@ def check_oldest_first(table: Table, names: list[str]) -> None:
         cells = table.column(name)
         if not is_plain(cells) or cells.dtype == pl.Boolean:
             continue
-        texts = [cell.strip().lower() for cell in cells.head(5000).drop_nulls().cast(pl.String)]
-        numbers = pl.Series(texts, dtype=pl.String).str.replace(",", ".").cast(float, strict=False)
+        head = cells.head(5000).drop_nulls().cast(pl.String).str.strip_chars()
+        numbers = head.str.replace(",", ".", literal=True).cast(float, strict=False)
         is_named = is_time_name(name)
-        if numbers.count() > 0.9 * len(texts):
+        if numbers.count() >= 0.9 * len(head):
             steps = np.diff(numbers.drop_nulls().to_numpy())
             is_counter = len(steps) > 3 and (steps == -1).mean() > 0.9
             is_suspect = (is_named or is_counter) and _direction([steps]) < 0
         else:
+            texts = head.str.to_lowercase().to_list()
             direction = _direction(_changes_by_field(texts))
             is_dated = is_named or all(re.search(r"\b(?:19|20)\d\d\b", text) for text in texts)
             is_unordered = is_dated and not direction and len(set(texts)) > len(texts) / 2
@@ -109,8 +109,9 @@ def check_oldest_first(table: Table, names: list[str]) -> None:
             )
 
 
-def _readings(cells: pl.Series, forms: list[str]) -> Iterator[np.ndarray]:
-    for form in forms:
+def _readings(cells: pl.Series, forms: list[str]) -> Iterator[tuple[np.ndarray, bool]]:
+    """The times under each form that reads every cell, and whether its years have four digits."""
+    for form in (form for form in forms if cells.head(200).str.contains(form).all()):
         fields = cells.str.extract_groups(form).struct.unnest().to_dict()
         if fields["year"].null_count():
             continue
@@ -134,7 +135,7 @@ def _readings(cells: pl.Series, forms: list[str]) -> Iterator[np.ndarray]:
             seconds = clock[0] * 3600 + clock[1] * 60 + clock[2]
             times = times + (seconds.set(seconds > 86_400, None) * 10**6).cast(pl.Duration("us"))
         if not times.null_count():
-            yield times.dt.epoch("us").to_numpy().astype(np.float64)
+            yield times.dt.epoch("us").to_numpy().astype(np.float64), year.equals(given["year"])
 
 
 def _with_century(years: pl.Series) -> pl.Series:

@@ -65,8 +65,13 @@ _PARTS: list[tuple[str, str, tuple[str, ...], Callable[[pl.Series], pl.Series]]]
 ]
 
 
-def with_finer_parts(table: Table, name: str, times: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def with_finer_parts(
+    table: Table, name: str, times: np.ndarray, on_calendar: bool
+) -> tuple[np.ndarray, list[str]]:
     """Years or dates that repeat, told apart by other columns; and the names of those."""
+    skipped = () if on_calendar else ("yr", "qtr", "period")  # which older records did not read
+    if fold(name) in skipped and times.dtype.kind != "M":
+        return times, []
     if times.dtype.kind == "M" and (times.astype("M8[D]") == times).all():
         joined = times.astype("M8[D]")
     elif fold(name) in ("year", "yr") and np.isin(times, np.arange(1, 10_000)).all():
@@ -75,7 +80,9 @@ def with_finer_parts(table: Table, name: str, times: np.ndarray) -> tuple[np.nda
         return times, []
     used = []
     for whole, unit, names, read in _PARTS:
-        part = next(filter(None, map(table.match, names)), None)
+        part = next(
+            filter(None, (table.match(each) for each in names if each not in skipped)), None
+        )
         if part is None or joined.dtype != f"M8[{whole}]" or not is_plain(table.column(part)):
             continue
         offsets = read(as_text(table, part).str.strip_chars())

@@ -51,6 +51,7 @@ class Timeline:
         if self.zone or self.fiscal:  # as text, since no type holds an offset such as +05:30
             return pl.Series(self.spell(times[start : start + count]))
         if self.calendar.grid.unit == "number":
+            times = times.round(5 - int(np.log10(self.calendar.grid.step)))  # 2013.75, not .74999…
             plain = times.clip(-(2**53), 2**53).astype(np.int64)
         else:
             times = as_dates(times)

@@ -158,7 +158,10 @@ def _in_format(cells: pl.Series, date_format: str) -> pl.Series:
         cells = cells.str.replace(r"(\d)T(\d)", "${1} ${2}").str.replace(" (?:UTC|GMT)$", "")
     if not has_time and not re.search("%-?[dejuFDx]", date_format):  # a month starts on its first
         cells, date_format = "1 " + cells, f"%d {date_format}"
-    for clock in [""] if has_time else _TIME_FORMATS:
+    clocks = [""] if has_time else list(_TIME_FORMATS)
+    if len(cells) > 10_000 and cells.head(1).str.contains(":").all():
+        clocks.sort(key=lambda clock: not clock)  # spares a slow pass that every cell would fail
+    for clock in clocks:
         left = cells.set(times.is_not_null(), None)
         if not left.count():
             break
