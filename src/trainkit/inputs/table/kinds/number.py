@@ -173,9 +173,8 @@ class NumberColumn(ScaledColumn):
         if log:
             fields["mean"], fields["scale"] = standardisation(log(values))
             notes.append(("Long tails, on a log scale (or data.outliers=keep)", self.name))
-        clips = tames(config) and not log  # a logarithm brings any value near
         codes = self.codes if config.outliers == "auto" else None
-        fitted = NumberInput(**fields, unit=self.unit, codes=codes, clips=clips, log=log)
+        fitted = NumberInput(**fields, unit=self.unit, codes=codes, clips=tames(config), log=log)
         if fitted.clips and len(wild := self.values[is_wild(self.values, fitted.low, fitted.high)]):
             more = f" and {len(wild) - 1:,} more" * (len(wild) > 1)
             heading = "Wild values, replaced by ordinary ones (or data.outliers=keep)"

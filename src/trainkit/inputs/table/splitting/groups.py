@@ -8,7 +8,6 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from trainkit.inputs.table.columns import Column, LeftOut, RawColumn
 from trainkit.inputs.table.kinds import category
@@ -60,7 +59,7 @@ def guess_groups(raw: RawColumn, column: Column | LeftOut, y: np.ndarray) -> Gro
         return None
     if (keys := _keys(raw, column, is_named)) is None:
         return None
-    count = pl.Series(keys).drop_nans().n_unique()
+    groups, count = _numbered(keys)
     is_number = isinstance(column, NumberColumn)
     are_codes = is_number or _are_codes(raw)
     if is_individual:  # a subject or a device that is spelled out may well be a category
@@ -74,7 +73,6 @@ def guess_groups(raw: RawColumn, column: Column | LeftOut, y: np.ndarray) -> Gro
     if is_number and not is_named and not _look_like_serials(keys, count):
         return None
 
-    groups = np.unique(keys, return_inverse=True, equal_nan=False)[1]
     sizes = np.bincount(groups)
     repeating = sizes[sizes > 1].sum() / len(keys)
     if sizes.max() > _LARGEST_GROUP * len(keys) or repeating < (0.1 if is_named else 0.5):
@@ -88,16 +86,39 @@ def guess_groups(raw: RawColumn, column: Column | LeftOut, y: np.ndarray) -> Gro
 def _keys(raw: RawColumn, column: Column | LeftOut, is_named: bool) -> np.ndarray | None:
     """A number for each row, NaN where blank, if the column is of a kind that can hold ids."""
     if isinstance(column, NumberColumn):
-        is_whole = not any((part % 1 > 0).any() for part in (column.values[:100], column.values))
-        return column.values if is_whole and not column.unit else None
+        is_whole = not any((v > np.floor(v)).any() for v in (column.values[:100], column.values))
+        is_wide = (
+            is_whole
+            and np.fmax.reduce(column.values) - np.fmin.reduce(column.values)
+            >= _FEWEST_INDIVIDUALS - 1
+        )
+        return column.values if is_wide and not column.unit else None
     if isinstance(column, LeftOut):
         # Without the name, a column that seldom repeats cannot hold enough of the rows.
         if not (is_named and column.setting):
             return None
         column = category.parse(raw)
-    if isinstance(column, category.CategoryColumn):
+    if (
+        isinstance(column, category.CategoryColumn)
+        and len(column.labels.spellings) >= _FEWEST_INDIVIDUALS
+    ):
         return np.where(column.blank, np.nan, column.comparable())
     return None
+
+
+def _numbered(keys: np.ndarray) -> tuple[np.ndarray, int]:
+    """Each row's group, in the keys' order and then one for each blank; and the count of keys."""
+    blank = np.isnan(keys)
+    filled = keys[~blank] if blank.any() else keys
+    if len(filled) and np.ptp(filled) < len(keys):  # counting is much quicker than sorting
+        offsets = (filled - filled.min()).astype(np.intp)
+        places = (np.cumsum(np.bincount(offsets) > 0) - 1)[offsets]
+    else:
+        places = np.unique(filled, return_inverse=True)[1]
+    count = int(places.max(initial=-1)) + 1
+    groups = np.empty(len(keys), dtype=np.intp)
+    groups[~blank], groups[blank] = places, count + np.arange(len(keys) - len(filled))
+    return groups, count
 
 
 def _are_codes(raw: RawColumn) -> bool:
