@@ -254,6 +254,19 @@ def test_a_hidden_sheet_is_read_only_by_name(tmp_path):
     assert read(tmp_path / "t.xlsx", sheet="Lists").names == ["code"]
 
 
+@pytest.mark.parametrize("form", ["h:mm:ss", "[h]:mm:ss"])
+@pytest.mark.parametrize("last", [None, "-"])
+def test_a_workbooks_durations(tmp_path, form, last):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(
+            "A1", ["took", *(x / 1440 for x in X), last], book.add_format({"num_format": form})
+        )
+        sheet.write_column("B1", ["y", *X, 1])
+    table = read_table(tmp_path / "t.xlsx", DataConfig(source="iris"), as_written=False)
+    assert table.column("took").to_list() == [*(60 * x for x in X), None]
+
+
 def test_a_frames_categories_and_durations(tmp_path):
     frame = pd.DataFrame(
         {

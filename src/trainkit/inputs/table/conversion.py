@@ -11,7 +11,14 @@ from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.dates import looks_like_dates
 from trainkit.inputs.table.frames import whole_if_possible
 from trainkit.inputs.table.notations import CURRENCY, NOTATIONS, find_notation, is_notated
-from trainkit.inputs.table.numbers import NO_NUMBER, is_blank, is_number, parse_numbers, shared_unit
+from trainkit.inputs.table.numbers import (
+    NO_NUMBER,
+    holds_durations,
+    is_blank,
+    is_number,
+    parse_numbers,
+    shared_unit,
+)
 from trainkit.inputs.table.table import Table, sample_of
 
 _FEW_AMOUNTS = 10  # as few as these, such as races of 5K and 10K, serve as categories
@@ -28,10 +35,12 @@ def with_notations_parsed(table: Table, config: DataConfig) -> Table:
 
     converted, conventions, meanings = {}, {}, dict[str, list[str]]()
     for name, dtype in table.cells.schema.items():
-        if name in skipped or dtype not in (pl.String, pl.Time, pl.Duration):
+        if name in skipped or dtype not in (pl.String, pl.Time, pl.Duration, pl.Datetime):
             continue
         cells, unit, meaning = table.column(name), None, "durations in seconds"
-        if dtype != pl.Duration:
+        if not holds_durations(cells):
+            if dtype == pl.Datetime:
+                continue
             cells = cells.cast(pl.String)
             unit = _notation_of(sample_of(cells), name == target)
             if not unit or (config.date_format and looks_like_dates(cells, config.date_format)):

@@ -48,7 +48,12 @@ def read_workbook(
         above = head[layout.start - 1][0] + 1 if layout.start else 0
         # Read again below the header, because numbers turned to text would lose digits.
         load = partial(book.load_sheet, sheet, header_row=None, skip_rows=above)
-        columns = load(schema_sample_rows=None).to_polars().get_columns()
+        try:
+            columns = load(schema_sample_rows=None).to_polars().get_columns()
+        except fastexcel.UnsupportedColumnTypeCombinationError:  # a word among durations
+            columns = load(dtypes="string").to_polars().get_columns()
+        if not config.plain_reading and any(map(_mixes_in_durations, columns)):
+            columns = list(map(_with_durations, columns, load(dtypes="duration").to_polars()))
         if any(map(_mixes_in_numbers, columns)):
             columns = list(map(_with_all_digits, columns, load(dtypes="float").to_polars()))
     except fastexcel.FastExcelError as error:
@@ -66,6 +71,20 @@ def read_workbook(
             *notes,
         ]
     return Table(cells, np.arange(len(cells)) + above + 1, source, layout.header, notes)
+
+
+def _mixes_in_durations(column: pl.Series) -> bool:
+    """As text, a workbook's duration is a date at the start of its calendar."""
+    return (
+        column.dtype == pl.String
+        and column.str.contains(r"^(?:1899-12-31|1900-01-01) .*[1-9]").any()
+    )
+
+
+def _with_durations(column: pl.Series, spans: pl.Series) -> pl.Series:
+    if not _mixes_in_durations(column):
+        return column
+    return spans.dt.to_string("iso").zip_with(spans.is_not_null(), column).alias(column.name)
 
 
 def _mixes_in_numbers(column: pl.Series) -> bool:

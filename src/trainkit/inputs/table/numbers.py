@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 
 import numpy as np
@@ -18,6 +19,7 @@ NO_NUMBER = frozenset(
 )
 LARGEST = 1e100  # so that squares and their sums stay finite
 
+_WORKBOOK_DAY_ZERO = datetime(1899, 12, 31)
 _CURRENCY = "[$€£¥₹]"
 _AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 is about one, or about a thousand
 _WITH_A_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s*([^\d\s.,]\D*)")
@@ -50,8 +52,9 @@ def parse_numbers(
     """
     cells = table.column(name)
     malformed = np.empty(0, dtype=int)
-    if cells.dtype == pl.Duration:
-        values = cells.dt.total_seconds(fractional=True).to_numpy()
+    if holds_durations(cells):
+        spans = cells if cells.dtype == pl.Duration else cells - _WORKBOOK_DAY_ZERO
+        values = spans.dt.total_seconds(fractional=True).to_numpy()
     elif cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         if name in table.conventions:
             decimal, unit = table.conventions[name]
@@ -82,6 +85,13 @@ def parse_numbers(
         problem = f"is infinite or beyond {LARGEST:g}. Correct the cell, or leave it blank."
         raise table.error(int(too_large.argmax()), name, problem)
     return Numbers(values, decimal, unit)
+
+
+def holds_durations(cells: pl.Series) -> bool:
+    """Whether a column's type says so. A workbook keeps 2:01:31 as a time on its day zero."""
+    if cells.dtype == pl.Datetime(time_unit="ms"):
+        return cells.dt.date().drop_nulls().unique().to_list() == [_WORKBOOK_DAY_ZERO.date()]
+    return cells.dtype == pl.Duration
 
 
 def is_blank(cell: str) -> bool:
