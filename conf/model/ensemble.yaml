@@ -4,6 +4,7 @@ _target_: trainkit.models.ensemble.Ensemble
 hidden: [96, 96]
 dropout: 0.0
 folds: 5
+follow_split: true
 paces: [0.05, 0.4, 3.0]
 numbers: 32
 bins: 32

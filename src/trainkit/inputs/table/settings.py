@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -11,11 +11,6 @@ from trainkit.common.fields import Columns, OneOrMany, Section, Text
 
 # Settings that stored configs may lack, each with the value that those mean.
 BEFORE_ADDED: dict[str, object] = {"plain_reading": True, "outliers": "keep", "split": "random"}
-
-if TYPE_CHECKING:  # until a series' columns take words too
-    Mark = Any
-else:
-    Mark = float | str
 
 
 class TableSettings(Section):
@@ -44,7 +39,7 @@ class TableSettings(Section):
     """Most categories of one column that become features. By default 256, fewer on large data."""
     match_case: bool = False
     """Keep labels apart that differ only in letter case, such as `Red` and `red`."""
-    blanks: Annotated[list[Mark], OneOrMany] = Field(default_factory=list)
+    blanks: Annotated[list[float | str], OneOrMany] = Field(default_factory=list)
     """Numbers or words that stand for a missing value in any column, such as `[-9999,unknown]`."""
     outliers: Literal["auto", "keep"] = "auto"
     """`auto` takes codes such as -9999 as blanks, and tames wild values and long tails."""

@@ -116,10 +116,9 @@ class NumberInput(ScaledInput):
         return without_codes(values, self.codes + codes_outside(values, self.low, self.high))
 
     def write(self, values: np.ndarray, out: np.ndarray) -> None:
-        values = self.filled(values)
         if self.clips:
             values = without_wild(values, self.low, self.high, self.fill)
-        super().write(self.log(values) if self.log else values, out)
+        super().write(self.log(self.filled(values)) if self.log else values, out)
 
 
 @dataclass(frozen=True, eq=False)
