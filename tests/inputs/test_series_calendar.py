@@ -227,6 +227,7 @@ GERMAN = ["Jän", "Feber", "März", "Apr", "Mai", "Juni", "Juli", "Aug", "Sept",
         {"label": every("D", 60).strftime("%b %d")},
         {"month": np.arange(60) % 12 + 1},
         {"n": range(60)},
+        {"x": 1.7e9 + 3600 * np.arange(60)},
     ],
 )
 def test_rows_that_may_run_backwards_are_refused(column):
@@ -248,6 +249,18 @@ def test_recent_absent_days_do_not_move_the_week():
     run = train(frame, "data.horizon=7")
     forecast = run.predict(frame.drop(index=[271, 277, 278])[-25:])
     np.testing.assert_allclose(forecast["prediction"], week, atol=1)
+
+
+def test_an_outage_is_bridged_only_once_it_is_over():
+    truth = 0.2 * np.arange(500) + np.resize([3, 3, 4, 3, 1, -7, -7], 500) + 0.3 * noise(500)
+    frame = pd.DataFrame({"date": every("D", 500), "y": truth}).drop(index=range(400, 490))
+    model = trainkit.load(train(frame))
+    before, after = (
+        model.predictions(each, rolling=True).answers["prediction"].to_numpy()
+        for each in (frame, frame.assign(y=frame["y"].mask(frame.index >= 490, 0)))
+    )
+    np.testing.assert_array_equal(before[:401], after[:401])
+    np.testing.assert_allclose(before[401:], truth[491:], atol=2)
 
 
 @pytest.mark.parametrize("slope", [2, -0.5])

@@ -1,10 +1,11 @@
-"""Filling a series' blanks from the past. Interpolating would look into the future."""
+"""Filling a series' blanks from what is known at a forecast's origin."""
 
 import numpy as np
 
 from trainkit.common.fields import Count, Stored
 
 _SEASONS_AVERAGED = 4
+_SHORTEST_OUTAGE = 10  # steps
 _STEPS_TO_CHOOSE_ON = 20_000
 
 
@@ -45,6 +46,34 @@ def filled(values: np.ndarray, fill: SeasonalFill | None) -> np.ndarray:
     if not np.isnan(values).any():
         return values
     return fill.apply(values) if fill and fill.season < len(values) else forward_filled(values)
+
+
+def outages(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The known steps before and after each long run of blanks."""
+    known = np.flatnonzero(~np.isnan(values))
+    is_long = np.diff(known) > _SHORTEST_OUTAGE
+    return known[:-1][is_long], known[1:][is_long]
+
+
+def bridges(values: np.ndarray, fill: SeasonalFill | None) -> tuple[np.ndarray, np.ndarray]:
+    """What to add to each fill so that an outage leads up to the value after it, and not to a
+    sudden jump; and that value's step, before which this is not known.
+    """
+    shifts, known_at = np.zeros(len(values)), np.zeros(len(values), np.intp)
+    befores, afters = outages(values)
+    unseen = values.copy()
+    unseen[afters] = np.nan
+    surprises = values[afters] - filled(unseen, fill)[afters] if len(afters) else afters
+    for before, after, surprise in zip(befores, afters, surprises, strict=True):
+        shifts[before:after] = np.linspace(0, surprise, after - before, endpoint=False)
+        known_at[before:after] = after
+    return shifts, known_at
+
+
+def count_in(marks: np.ndarray, starts: np.ndarray, length: int) -> np.ndarray:
+    """How many of the `length` steps from each of `starts` are marked."""
+    totals = np.append(0, marks.cumsum())
+    return totals[starts + length] - totals[starts]
 
 
 def forward_filled(values: np.ndarray) -> np.ndarray:

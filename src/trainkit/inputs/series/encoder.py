@@ -1,6 +1,7 @@
 """A series' values to windows of history, the same way in training and prediction."""
 
 import itertools
+from collections.abc import Callable
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from trainkit.common.text import listed
 from trainkit.inputs.encoder import Encoder, NewInputs, Parts, Scaling
-from trainkit.inputs.series.blanks import SeasonalFill, filled
+from trainkit.inputs.series.blanks import SeasonalFill, bridges, count_in, filled
 from trainkit.inputs.series.calendars import Calendar
 from trainkit.inputs.series.columns import Columns
 from trainkit.inputs.series.prediction import every_row, next_steps
@@ -96,6 +97,23 @@ class SeriesEncoder(Encoder):
         """A view [steps - window + 1, window, channels]: window i forecasts step i + window."""
         steps = np.nan_to_num(self.filled(values)).clip(-_LARGEST, _LARGEST)
         return runs_of(steps.astype(np.float32, order="C"), self.window)
+
+    def window_maker(self, values: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """From steps to forecast to copies of their windows, with the outages before bridged."""
+        windows = self.windows(values)
+        channels = zip(self.feature_names, self.scaled(values).T, strict=True)
+        bridged = [bridges(steps, self.fills.get(name)) for name, steps in channels]
+
+        def before(firsts: np.ndarray) -> np.ndarray:
+            x = windows[firsts - self.window]
+            for channel, (shifts, known_at) in enumerate(bridged if self.on_calendar else ()):
+                rows = np.flatnonzero(count_in(shifts != 0, firsts - self.window, self.window))
+                steps = firsts[rows, None] + np.arange(-self.window, 0)
+                is_known = known_at[steps] < firsts[rows, None]
+                x[rows, :, channel] += (shifts[steps] * is_known).clip(-_LARGEST, _LARGEST)
+            return x
+
+        return before
 
     def fits(self, input_shape: tuple[int, ...], out_features: int, target: Target) -> bool:
         is_ours = (input_shape, out_features) == (self.input_shape, self.horizon)

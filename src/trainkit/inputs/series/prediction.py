@@ -37,7 +37,7 @@ def next_steps(table: Table, encoder: "SeriesEncoder", config: DataConfig) -> Ne
     notes = [*table.notes, *history.notes]
     if end < len(history):
         notes.append("The last rows are blank, so the forecast starts at the first of them.")
-    window = encoder.windows(history.values[:end])[-1:]
+    window = encoder.window_maker(history.values[:end])(np.array([end]))
     cautions = _cautions(history, encoder, slice(end - encoder.window, end))
     if (
         2 * (blanks := np.isnan(history.values[end - encoder.window : end, 0]).sum())
@@ -51,22 +51,21 @@ def next_steps(table: Table, encoder: "SeriesEncoder", config: DataConfig) -> Ne
 def every_row(table: Table, encoder: "SeriesEncoder", config: DataConfig) -> NewInputs:
     """For each row, the window of the times before its own."""
     history = read_history(table, encoder.columns, config)
-    windows = encoder.windows(history.values)
-    starts = history.step_of_row - encoder.window
-    is_ready = starts >= history.known[0]
+    windows_before, steps = encoder.window_maker(history.values), history.step_of_row
+    is_ready = steps >= history.known[0] + encoder.window
 
     def chunks() -> Iterator[np.ndarray]:
         count = 1 + _VALUES_PER_CHUNK // (encoder.window * len(encoder.means))
-        for first in range(0, len(starts), count):
+        for first in range(0, len(steps), count):
             ready = is_ready[first : first + count]
             x = np.full((len(ready), *encoder.input_shape), np.nan, np.float32)
-            x[ready] = windows[starts[first : first + count][ready]]
+            x[ready] = windows_before(steps[first : first + count][ready])
             yield x
 
     short = f"Too little history to forecast {counted(int((~is_ready).sum()), 'row')}, left empty."
     notes = [*table.notes, *history.notes, short]
     cautions = _cautions(history, encoder, slice(None))
-    floor = _floors(history, encoder, history.step_of_row)
+    floor = _floors(history, encoder, steps)
     return NewInputs(table.cells, chunks(), notes, cautions, floor=floor)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from trainkit.common.errors import UserError
 from trainkit.common.statistics import Dependence
 from trainkit.inputs.partition import partition_rows
+from trainkit.inputs.series.blanks import count_in, outages
 from trainkit.inputs.series.encoder import SeriesEncoder, runs_of
 from trainkit.inputs.series.history import History, continued, read_history
 from trainkit.inputs.settings import DataConfig
@@ -17,7 +18,6 @@ from trainkit.targets.metric import SPLIT_WORDS
 
 MAX_COPIED_VALUES = 2**28
 _FEWEST_WHOLE = {"train": 0.5, "val": 0.1, "test": 0.1}  # share of forecasts without a blank
-_SHORTEST_OUTAGE = 10
 
 
 @dataclass(frozen=True)
@@ -90,19 +90,20 @@ def windows_of(
     is_blank = np.isnan(target[:, 0])
     starts = np.arange(start, span.end - horizon + 1)
     # Only true values are learned and scored, as long as that leaves enough forecasts.
-    firsts = starts[_count_in(is_blank, starts, horizon) == 0]
+    firsts = starts[count_in(is_blank, starts, horizon) == 0]
     if encoder.on_calendar and is_blank[start:].any():
         every = starts[~is_blank[starts]]
         if len(firsts) < _FEWEST_WHOLE[side] * len(every):
             firsts = every
         elif side == "train":
-            firsts = _clear_of_outages(firsts, is_blank, window)
+            # Where the series stands after an outage is no one-step change to learn from.
+            firsts = np.setdiff1d(firsts, outages(target[:, 0])[1], assume_unique=True)
         if (
             side == "train"
             and len(firsts) * math.prod(encoder.input_shape) > MAX_COPIED_VALUES // 2
         ):
             firsts = starts  # which stay a view
-        if _count_in(is_blank, firsts, horizon).any():
+        if count_in(is_blank, firsts, horizon).any():
             target = encoder.filled(history.values[: span.end])[:, :1]
             notes.append(f"Blanks among the {SPLIT_WORDS[side]} targets are filled from the past.")
     if not len(firsts):
@@ -111,31 +112,16 @@ def windows_of(
             f"few for data.window={window} and data.horizon={horizon}. Lower those, change the "
             "split, or add rows."
         )
-    windows = encoder.windows(history.values[: span.end])
     is_unbroken = firsts[-1] - firsts[0] + 1 == len(firsts)
-    copied = len(firsts) * (horizon + (0 if is_unbroken else windows[0].size))
+    copied = len(firsts) * (horizon + (0 if is_unbroken else math.prod(encoder.input_shape)))
     if copied > MAX_COPIED_VALUES:
         raise UserError(
             f"{history.source} would need {copied:,} values in memory, past the limit of "
             f"{MAX_COPIED_VALUES:,}. Lower data.horizon or data.window, or fill in blank targets."
         )
-    # A slice stays a view of the series; only a list of steps makes a copy.
-    x = windows[firsts[0] - window :][: len(firsts)] if is_unbroken else windows[firsts - window]
+    if is_unbroken:  # a slice stays a view of the series
+        x = encoder.windows(history.values[: span.end])[firsts[0] - window :][: len(firsts)]
+    else:
+        x = encoder.window_maker(history.values[: span.end])(firsts)
     y = runs_of(target, horizon)[firsts, :, 0]
     return ArraySplit(x, y, history.rows[firsts], Dependence(in_time_order=True)), firsts
-
-
-def _count_in(marks: np.ndarray, starts: np.ndarray, length: int) -> np.ndarray:
-    """How many of the `length` steps from each of `starts` are marked."""
-    totals = np.append(0, marks.cumsum())
-    return totals[starts + length] - totals[starts]
-
-
-def _clear_of_outages(firsts: np.ndarray, is_blank: np.ndarray, window: int) -> np.ndarray:
-    """Without the windows that reach into a long outage, whose end looks like a sudden jump."""
-    length = max(window, _SHORTEST_OUTAGE)
-    ends = np.arange(length - 1, len(is_blank))
-    in_outage = np.zeros(len(is_blank), bool)
-    in_outage[ends] = _count_in(is_blank, ends + 1 - length, length) == length
-    clear = firsts[_count_in(in_outage, firsts - window, window) == 0]
-    return clear if 2 * len(clear) > len(firsts) else firsts

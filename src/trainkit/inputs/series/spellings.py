@@ -90,8 +90,10 @@ def check_oldest_first(table: Table, names: list[str]) -> None:
         is_named = is_time_name(name)
         if numbers.count() >= 0.9 * len(head):
             steps = np.diff(numbers.drop_nulls().to_numpy())
-            is_counter = len(steps) > 3 and (steps == -1).mean() > 0.9
-            is_suspect = (is_named or is_counter) and _direction([steps]) < 0
+            is_counter = len(steps) > 3 and np.isclose(steps, np.median(steps), 0.05).mean() > 0.7
+            is_suspect = (is_named or (is_counter and np.median(steps) < 0)) and _direction(
+                [steps]
+            ) < 0
         else:
             texts = head.str.to_lowercase().to_list()
             direction = _direction(_changes_by_field(texts))

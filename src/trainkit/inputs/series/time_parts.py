@@ -16,7 +16,7 @@ _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "1899-12-31 %H:%M:
 
 _TIME_WORD = re.compile(
     r"(?:^|[^a-z])(?:t|ts|yr|fy|qtr|wk|step|datum|fecha|jahr|monat|año|mes|mois|année)(?:$|[^a-z])"
-    r"|date|time|year|month|week|quarter|period|day|hour"
+    r"|date|time|year|month|week|quarter|period|day|hour|epoch|unix"
 )
 
 
