@@ -1,7 +1,8 @@
 """One-step error of `preset=best` on the last 20% of each series, beside two simple forecasts.
 
-    python benchmarks/quality_series.py DATA [--seeds 3]
+    python benchmarks/quality_series.py DATA [--seeds 3] [--settings model=gru ...]
 
+`--settings` replace preset=best; with none after it, the defaults are measured.
 DATA/series holds the public files named below; any that is absent is skipped. Every method sees
 only the first 80%, and then forecasts each later row from the true rows before it.
 """
@@ -54,18 +55,18 @@ def autoregression(values: np.ndarray, cut: int) -> np.ndarray:
     return lags[cut - LAGS :] @ weights
 
 
-def measure(name: str, frame: pl.DataFrame, target: str, seeds: int) -> float:
+def measure(name: str, frame: pl.DataFrame, target: str, seeds: int, settings: list[str]) -> float:
     """Print a row of the table, and return our mean error over the autoregression's."""
     values, cut = frame[target].cast(float).to_numpy(), int(0.8 * len(frame))
     with tempfile.TemporaryDirectory() as scratch:
         frame[:cut].write_csv(past := Path(scratch, "past.csv"))
         started = time.process_time()
         sweep = trainkit.sweep(
-            "task=sequence", "preset=best", grid={"seed": range(seeds)}, data=past, target=target,
+            "task=sequence", *settings, grid={"seed": range(seeds)}, data=past, target=target,
             out=Path(scratch, "runs"), threads=1, quiet=True,
         )  # fmt: skip
         seconds = time.process_time() - started
-        window = sweep.runs[0].record.config["data"]["window"]
+        window = sweep.runs[0].record.shapes["train_x"][1]
         forecasts = [trainkit.load(run).predictions(frame, rolling=True) for run in sweep.runs]
     ours = [rmse(each.answers["prediction"].to_numpy()[cut:], values[cut:]) for each in forecasts]
     linear = rmse(autoregression(values, cut), values[cut:])
@@ -83,6 +84,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--settings", nargs="*", default=["preset=best"])
     arguments = parser.parse_args()
     files = {name: arguments.data / "series" / f"{name}.csv" for name in PUBLIC}
     groups = {
@@ -92,7 +94,7 @@ def main() -> None:
     print("| Series | Rows | Window | Last value | AR(20) | Ours | Ratio | Over seeds | CPU s |")
     print("| --- |" + " ---: |" * 8)
     for group, series in groups.items():
-        if ratios := [measure(*each, arguments.seeds) for each in series]:
+        if ratios := [measure(*each, arguments.seeds, arguments.settings) for each in series]:
             mean = np.exp(np.mean(np.log(ratios)))
             print(f"| **Geometric mean, {group}** | | | | | | **{mean:.3f}** | | |")
 

@@ -1,5 +1,5 @@
 # @package _global_
-# What preset=best is for a series. trainkit/inputs/series/preset.py fills in each `auto`.
+# preset=best for a series. trainkit/inputs/series/preset.py fills in each `auto`.
 defaults:
   - override /model: forecaster
   - override /optim: adamw
