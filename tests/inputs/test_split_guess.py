@@ -120,7 +120,7 @@ def test_the_ensembles_folds_follow_the_split(frame):
     folds = ensemble.fold_of(torch.tensor(data.train.x)).numpy()
     assert np.bincount(folds).min() > 80
     if (groups := data.train.dependence.groups) is None:
-        assert (np.diff(folds) >= 0).all()
+        assert np.count_nonzero(np.diff(folds)) == 19
     else:
         assert len(set(zip(groups, folds, strict=True))) == len(set(groups))
 

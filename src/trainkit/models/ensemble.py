@@ -27,6 +27,7 @@ _SOFT_LIMIT, _HARD_LIMIT = 3, 8  # in standard deviations, for the networks and 
 # constant gives it a learning rate of its own. A network's pace is such a constant.
 _SLOW, _QUICK = 0.3, 2.0
 _PRIME = 1_000_003
+_STRETCHES = 4  # of time, in a fold; with only one, a team would miss all of the latest rows
 
 
 class Layer(nn.Module):
@@ -177,7 +178,9 @@ def _folds(dependence: "Dependence", rows: int, count: int) -> Tensor | None:
         # By first row, so that the groups' names do not matter.
         _, first, group = np.unique(dependence.groups, return_index=True, return_inverse=True)
         return (torch.randperm(len(first)) % count)[first.argsort().argsort()[group]]
-    return torch.arange(rows) * count // rows if dependence.in_time_order else None
+    if dependence.in_time_order:
+        return torch.arange(rows) * (count * _STRETCHES) // rows % count
+    return None
 
 
 def _squashed(x: Tensor) -> Tensor:
