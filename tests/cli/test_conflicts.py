@@ -59,6 +59,7 @@ def test_swept_configs_must_agree_about_the_sweep(content, key, order, cli):
         "task=iris data.window=5",
         "task=digits data.drop=[a]",
         "task=sine data.image_size=8",
+        "task=sine data.split=random",
         "task=iris -m data.horizon=1,2",
         "task=iris preset=best data.inputs=[a]",
         "data._target_=torch.utils.data.TensorDataset data.window=5",

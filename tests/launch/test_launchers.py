@@ -105,6 +105,24 @@ def test_ray_finishes_though_a_worker_is_killed(cli):
     assert_same_records("launched", "local")
 
 
+def test_ray_stops_when_the_data_changes(cli):
+    if not can_isolate():
+        pytest.skip("needs unshare, ip, and the right to make a network namespace")
+    cli("samples", ".")
+    Path("editing.py").write_text(
+        "import os, torch\n"
+        "def sgd(params, lr, **_):\n"
+        "    if os.path.exists('launched'):\n"
+        "        with open('iris.csv', 'a') as file: file.write('5,3,1,1,setosa\\n')\n"
+        "    return torch.optim.SGD(params, lr)\n"
+    )
+    words = "table iris.csv --target species -m data.seed=0,1 optim._target_=editing.sgd"
+    words += " trainer.max_epochs=2 hydra/launcher=ray +hydra.launcher.init.num_cpus=1 out=launched"
+    command = [*ISOLATED, sys.executable, "-m", "trainkit", *words.split()]
+    ray = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert (ray.returncode, "data has changed" in ray.stderr) == (2, True), ray.stdout + ray.stderr
+
+
 def test_ddp_on_two_processes_writes_one_record_equal_to_one_processs(cli, run_py):
     arguments = ("task=house", "data.batch_size=45", "trainer.max_epochs=4", "trainer.precision=64")
     printed = run_py(*arguments, "trainer.gradient_clip_val=0.5", "trainer.devices=2", "out=two")

@@ -9,10 +9,14 @@ from trainkit.inputs.series.settings import SeriesSettings
 from trainkit.inputs.settings import SOURCES, CommonSettings, DataConfig
 from trainkit.inputs.table.settings import TableSettings
 
+_NOT_OF_SERIES = {"max_categories", "match_case", "split"}
 # Each kind's name in a message, and the settings that it reads beside the common ones.
 _KINDS: dict[str, tuple[str, set[str]]] = {
     "table": ("a table", {*TableSettings.model_fields}),
-    "series": ("a series", {*TableSettings.model_fields, *SeriesSettings.model_fields}),
+    "series": (
+        "a series",
+        {*TableSettings.model_fields, *SeriesSettings.model_fields} - _NOT_OF_SERIES,
+    ),
     "images": ("images", {*ImageSettings.model_fields, "split"}),
     "own": ("a Dataset of your own", set()),
 }

@@ -48,7 +48,8 @@ class Job:
     def confirmed(self, datasets: list[Dataset]) -> list[Dataset]:
         """Each trial's data, once it is known to be what the command began with."""
         for trial, dataset in zip(self.trials, datasets, strict=True):
-            if self.digests.get(source_key(trial), dataset.digest) != dataset.digest:
+            expected = self.digests.get(source_key(trial), dataset.digest)
+            if any(each and each.digest != expected for each in (dataset, dataset.rehearsal)):
                 raise UserError(
                     f"The data has changed since training began ({source_key(trial)}), and "
                     "trials on different data do not compare. Put the original back and run "

@@ -27,9 +27,9 @@ REPORT_FILE = "report.html"
 
 # Exact patterns, relative to the record's folder, because whatever they match may be deleted.
 _STACK = r"stack-\d+(-\d+)?"
-_SCRATCH = (  # as `replacing` names them; Optuna adds a lock to the study's
+_SCRATCH = (  # as `replacing` names them; an event file's ends in its time
     rf"(\.hydra/|checkpoints/)?\.\d+\.(run|model|checkpoint|report|config|overrides|sweep|summary"
-    rf"|study|{_STACK})\.partial(\.lock.*)?"
+    rf"|study|{_STACK}|[a-z.]*\d{{10}}\.\d+)\.partial(\.lock.*)?"
 )
 _OF_A_RUN = (
     r"run\.json|model\.json|model\.safetensors|checkpoint\.pt|events\.out\.tfevents\..*\.trainkit"

@@ -120,9 +120,9 @@ def _describe_copies(images: Images, groups: np.ndarray) -> str:
     if not len(near):
         return f"Exact copies of other images, kept on their side: {len(copies):,}."
     return (
-        f"Copies of other images, kept on their side: {len(copies):,}. That counts {len(near):,} "
-        f"saved again or resized, such as {images.names[near[0]]} and "
-        f"{images.names[groups[near[0]]]} (data.split=random lets those part)."
+        f"Copies of other images, kept on their side: {len(copies):,}. Saved again or resized: "
+        f"{len(near):,}, such as {images.names[near[0]]} and {images.names[groups[near[0]]]} "
+        "(data.split=random treats those as different images)."
     )
 
 
