@@ -17,7 +17,7 @@ def test_forecasts_stay_at_or_above_zero_until_the_history_goes_below():
         for setting in ("data.nonnegative=true", "data.nonnegative=false")
     )
     raw = forecasts(free, frame, rolling=True)
-    assert raw.min() < 0 <= forecasts(floored, frame, rolling=True).min()
+    assert raw.min() < 0 == forecasts(floored, frame, rolling=True).min()
     np.testing.assert_allclose(forecasts(floored, frame, rolling=True), raw.clip(0), atol=1e-9)
     assert forecasts(floored, frame).min() >= 0
     assert forecasts(floored, frame - 4.5).min() < -3

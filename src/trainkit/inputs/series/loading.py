@@ -132,6 +132,8 @@ def _fit(
     }
     if nonnegative := config.nonnegative and bool(np.nanmin(training[:, 0]) >= 0):
         notes.append("Forecasts stay at or above 0, as the history does (data.nonnegative).")
+        mean, scale = scalings[0]
+        scalings[0] = mean / scale * scale, scale  # moves the last bit, so that 0 unscales exactly
     return SeriesEncoder(
         feature_names=columns.values,
         window=window,
