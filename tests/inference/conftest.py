@@ -18,7 +18,7 @@ RECIPES = {
     "numbers": ("flats.csv", "rent", ["model=linear"]),
     "line": ("line.csv", "y", ["task=fit", "trace=false"]),
     "images": ("shapes", None, ["data.image_size=6", "model.norm=layer"]),
-    "series": ("sales.csv", "sales", ["task=sequence", "data.window=4"]),
+    "series": ("sales.csv", "sales", ["task=sequence", "data.window=4", "model=gru"]),
     "horizon": (
         "sales.csv",
         "sales",
