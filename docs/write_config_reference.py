@@ -17,8 +17,8 @@ anything is written.
 
 | Group | Options |
 | --- | --- |
-| `task` | Your data: `table`, `images`, `sequence`, `fit`. Shipped: `fit`, `slope`, `line`, \
-`iris`, `house`, `digits`, `sine`, `synthetic`. A task picks from the next four groups. |
+| `task` | Your data: `table`, `images`, `sequence`, `fit`, `own`. Shipped: `fit`, `slope`, \
+`line`, `iris`, `house`, `digits`, `sine`, `synthetic`. A task picks from the next four groups. |
 | `data` | The source of each task, under the same name |
 | `model` | `mlp`, `cnn`, `gru`, `linear`; `line`, `neuron`, `slope` and `wide_mlp` for the \
 shipped tasks; the rest for `preset=best` |
@@ -41,6 +41,7 @@ shipped tasks run all their epochs, with early stopping off."""
 SECTIONS = [
     ("The run", "", schema.Config),
     ("Data", "data.", settings.DataConfig),
+    ("Your own data", "data.", settings.OwnDataConfig),
     ("MLP, CNN and GRU", "model.", components.NetworkConfig),
     ("Line", "model.", components.LineConfig),
     ("Any optimiser", "optim.", components.OptimConfig),

@@ -136,14 +136,13 @@ def test_under_a_recipe_other_parts_keep_their_own_settings():
         ("task=iris", {"model": part("torch.nn.GRU", _args_=[4, 3])}, "one tensor"),
         ("task=iris", {"model": part("torch.nn.Conv1d")}, "needs in_channels.*in_features=4"),
         ("task=iris", {"schedule": scheduler("ReduceLROnPlateau", mode="max")}, "'min'"),
-        ("task=iris", {"data": part("habits.tokens", as_dicts=True)}, "dicts"),
         ("task=iris", {"data": part("habits.tokens", as_dicts={0: 1})}, "keys must be text"),
         (
             "task=iris",
             {"callbacks": callback("StochasticWeightAveraging", swa_lrs=0.1)},
-            "exported",
+            "Use WeightAveraging",
         ),
-        ("trainer.accumulate_grad_batches=2", {}, "Multiply data.batch_size"),
+        ("trainer.default_root_dir=logs", {}, "folder with out"),
     ],
 )
 def test_what_cannot_work_is_refused_before_anything_is_written(override, groups, told):

@@ -80,7 +80,7 @@ def test_a_resumed_file_drops_what_the_checkpoint_lacks(cli):
     folder = Path("run")
     record, (file,) = read_run(folder), folder.glob("events.*")
     file.write_bytes(file.read_bytes()[:-7])  # as a kill would leave it
-    EventFile(folder, record, epochs_done=2).close(record)
+    EventFile(folder, record, rows_done=2).close(record)
     assert [event.step for event in load(folder).Scalars("val/loss")] == [1, 2, 3, 4, 5]
     assert len(list(folder.glob("events.*"))) == 1
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 import trainkit
-from trainkit.training.feed import batch_sizes
+from trainkit.common.sampling import batch_sizes
 from trainkit.training.stack import Stack
 
 

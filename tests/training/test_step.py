@@ -6,7 +6,7 @@ import trainkit
 from trainkit.config.validation import settle
 from trainkit.inputs import loading
 from trainkit.inputs.split import Batch
-from trainkit.training.learner import initial_network
+from trainkit.training.networks import initial_network
 from trainkit.training.objective import Objective
 from trainkit.training.stack import Stack
 from trainkit.training.step import State, step
@@ -18,7 +18,7 @@ def state_and_rows(*overrides, trials=2):
     config = settle(run.record.config)[0]
     dataset = loading.load(config.data)
     stack = Stack([initial_network(config, dataset) for _ in range(trials)])
-    updater = make_updater(stack, [config] * trials, batches=1)
+    updater = make_updater(stack, [config] * trials, schedule_length=1)
     state = State(stack, Objective(config.loss, [dataset] * trials), updater, updater.optimizer)
     x, y, _ = dataset.train.sample(10)
     y = torch.tensor(y)
@@ -35,7 +35,7 @@ def test_the_step_reads_no_value_back(settings):
     state, x, y = state_and_rows(*settings.split())
     with FakeTensorMode(allow_non_fake_inputs=True) as fake:
         update = step(state, Batch(fake.from_tensor(x), fake.from_tensor(y)))
-    assert (update.losses.shape, update.gradient_norms.shape) == ((2,), (2, 1))
+    assert (update.passes[0].losses.shape, update.gradient_norms.shape) == ((2,), (2, 1))
 
 
 @pytest.mark.parametrize("task", ["iris", "house"])

@@ -27,6 +27,14 @@ def rows_per_batch(input_shape: Sequence[int]) -> int:
     return max(1, min(_ROWS_PER_BATCH, _VALUES_PER_BATCH // math.prod(input_shape)))
 
 
+def batch_sizes(rows: int, size: int, fewest: int = 1) -> list[int]:
+    """A last batch of under `fewest` rows joins the one before."""
+    full, rest = divmod(rows, size)
+    if full and rest < fewest:
+        return [size] * (full - 1) + [size + rest]
+    return [size] * full + [rest]
+
+
 def computed_once(compute: Callable[[Subject], Result]) -> Callable[[Subject], Result]:
     """Cache a result for as long as its argument lives, so that a sweep's trials share it."""
     results: WeakKeyDictionary[Subject, Result] = WeakKeyDictionary()

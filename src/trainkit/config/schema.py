@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
-from trainkit.common.fields import Count, Location, NonNegative, Section, Seed
+from trainkit.common.fields import Count, Location, Section, Seed
 from trainkit.config.components import (
     LossConfig,
     Model,
@@ -15,38 +15,15 @@ from trainkit.config.components import (
     Part,
     Schedule,
 )
+from trainkit.config.trainer import TrainerConfig
 from trainkit.inputs.settings import DataConfig, OwnDataConfig
 
 MAX_TRIALS = 100_000
 
 
-class TrainerConfig(Section):
-    max_epochs: Annotated[int, Field(ge=1, le=1_000_000)] = 150
-    """Passes over the training rows."""
-    min_epochs: Annotated[int, Field(ge=0)] = 0
-    """Early stopping waits at least this long."""
-    gradient_clip_val: NonNegative | None = None
-    """The largest gradient that a trial may step by. 0 is off too."""
-    gradient_clip_algorithm: Literal["norm", "value"] = "norm"
-    """Clip the gradient's `norm`, or each `value` in it."""
-    accelerator: Literal["cpu", "gpu", "cuda", "mps", "auto"] = "cpu"
-    """`cpu`, `gpu`, `cuda`, `mps` or `auto`. Only `cpu` is tested."""
-    devices: Annotated[int, Field(ge=1, le=64)] = 1
-    """More than one splits each batch between processes, with DDP."""
-    precision: Literal["32-true", "64-true", "bf16-mixed"] = "32-true"
-    """`32-true`, `64-true` or `bf16-mixed`."""
-    enable_progress_bar: bool = True
-    """Show progress while training."""
-
-    @field_validator("precision", mode="before")
-    @classmethod
-    def _short_spelling(cls, value: Any) -> Any:
-        return f"{value}-true" if value in (32, 64, "32", "64") else value
-
-
 class EarlyStoppingConfig(Section):
     patience: Annotated[int, Field(ge=0)] | None = 20
-    """Epochs to wait for a better `monitor`; the best are kept. `null` keeps the last."""
+    """Validations to wait for a better `monitor`; the best are kept. `null` keeps the last."""
 
 
 class SweepConfig(Section):
@@ -84,6 +61,8 @@ class Config(Section):
     `val_roc_auc`. By default, the validation value of the loss that training minimises."""
     monitor_mode: Literal["auto", "min", "max"] = "auto"
     """Whether its `min` or its `max` is best. `auto` asks the metric."""
+    init_from: Location | None = None
+    """A run's folder, a checkpoint or a safetensors file to take the first weights from."""
     trace: bool = False
     """Print and record every update."""
     threads: Annotated[int, Field(ge=1, le=1024)] | None = None
@@ -102,6 +81,16 @@ class Config(Section):
     """More torchmetrics metrics, each under a name of your choice, and recorded as `val_NAME`."""
     sweep: SweepConfig = Field(default_factory=SweepConfig)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _tell_data_its_users(cls, values: Any) -> Any:
+        if not (isinstance(values, dict) and _target_of(values.get("data"))):
+            return values
+        used_by = {part: _target_of(values.get(part)) for part in ("model", "loss")}
+        # A DataModule is built for one batch size, so that must tell data sets apart too.
+        used_by["batch_size"] = str(values["data"].get("batch_size"))
+        return values | {"data": values["data"] | {"used_by": used_by}}
+
     @field_validator("data", mode="before")
     @classmethod
     def _own_or_shipped_data(cls, value: Any) -> DataConfig:
@@ -119,8 +108,11 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.trace and self.trainer.devices > 1:
-            raise ValueError("trace=true needs trainer.devices=1, to see each batch whole.")
+        if self.trace and (self.trainer.devices > 1 or self.trainer.accumulate_grad_batches > 1):
+            raise ValueError(
+                "trace=true needs trainer.devices=1 and trainer.accumulate_grad_batches=1, to see "
+                "each update whole."
+            )
         if self.preset != "best":  # whose recipe is still to bring a backbone and a head
             if (self.data.unfreeze or self.data.revision) and not self.data.backbone:
                 raise ValueError("data.unfreeze and data.revision need data.backbone.")
@@ -131,6 +123,10 @@ class Config(Section):
         if getattr(self.optim, "nesterov", False) and not getattr(self.optim, "momentum", True):
             raise ValueError("optim.nesterov needs a momentum, such as optim.momentum=0.9.")
         return self
+
+
+def _target_of(section: Any) -> str | None:
+    return str(section["_target_"]) if isinstance(section, dict) and "_target_" in section else None
 
 
 def section_defaults() -> dict[str, Any]:
@@ -151,4 +147,13 @@ def section_defaults() -> dict[str, Any]:
     }
 
 
-_PLAIN_KEYS = ("out", "overwrite", "seed", "monitor", "monitor_mode", "trace", "threads")
+_PLAIN_KEYS = (
+    "out",
+    "overwrite",
+    "seed",
+    "monitor",
+    "monitor_mode",
+    "init_from",
+    "trace",
+    "threads",
+)

@@ -6,7 +6,8 @@ import torch
 from trainkit.common.text import figure
 from trainkit.models.network import outputs_of
 from trainkit.targets.metric import LOSS, OBJECTIVE
-from trainkit.training.learner import Learner, initial_network
+from trainkit.training.learner import Learner
+from trainkit.training.networks import initial_network
 
 _TIMES_WORSE = 2  # noise alone leaves a loss a little above where it began
 _ROWS = 2000

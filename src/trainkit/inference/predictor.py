@@ -12,6 +12,7 @@ import torch
 from pydantic import ValidationError
 from torch import nn
 
+from trainkit.common.building import blamed
 from trainkit.common.errors import UserError, did_you_mean
 from trainkit.common.exclusive import exclusive_torch
 from trainkit.common.text import counted
@@ -69,7 +70,8 @@ class Predictor:
         """The raw outputs, NaN where there are none, and how many rows the network failed on."""
         parts, failures = [], 0
         for x in chunks:
-            part = outputs_of(self.network, x).astype(np.float64)
+            with blamed("The network does not work on these rows"):
+                part = outputs_of(self.network, x).astype(np.float64)
             is_absent = np.isnan(x.reshape(len(x), math.prod(self.input_shape))[:, 0])
             has_failed = ~np.isfinite(part).all(axis=1) & ~is_absent
             part[is_absent | has_failed] = np.nan

@@ -17,6 +17,7 @@ from trainkit.models import SHIPPED
 from trainkit.models.network import build_network, outputs_of
 from trainkit.runs.export import MODEL_FILE, Export
 from trainkit.runs.record import RUN_FILE, read_run
+from trainkit.targets.kinds import stored_target
 
 MAX_SETTINGS = 2_000  # values in an architecture, and so layers
 MAX_INPUT_VALUES = 2**24
@@ -87,7 +88,10 @@ def _rebuild(path: Path, export: Export, offered: dict[str, Any], is_shipped: bo
         )
     weights = _read_weights(path, export)
     architecture = dict(export.architecture)
-    build = partial(build_network, architecture, shape, export.out_features, **offered)
+    # A module that its own step trained may return anything, and a LightningModule trains no more.
+    gives_rows = stored_target(export.preprocessing.get("target")).is_scored
+    offered = offered | {"optimizer": None, "scheduler": None}
+    build = partial(build_network, architecture, shape, export.out_features, gives_rows, **offered)
     if is_shipped:
         # The weights are replaced anyway, and drawing normal numbers for no device is slow.
         architecture.pop("init", None)
@@ -98,6 +102,8 @@ def _rebuild(path: Path, export: Export, offered: dict[str, Any], is_shipped: bo
     _check_shapes(network, weights)
     network.to(getattr(torch, export.dtype))
     network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    if not gives_rows:
+        return network.eval()
 
     outputs = outputs_of(network, np.zeros((1, *shape), np.float32))
     if outputs.shape != (1, export.out_features) or not np.isfinite(outputs).all():

@@ -88,9 +88,17 @@ class DataConfig(ImageSettings, SeriesSettings, TableSettings, CommonSettings):
 
 
 class OwnDataConfig(DataConfig):
-    """The user's torch `Dataset` of (input, target) pairs. Other keys are its arguments."""
+    """The user's `Dataset` or `LightningDataModule`. Other keys are its arguments."""
 
     model_config = ConfigDict(extra="allow")
 
     source: Literal["dataset"] = "dataset"  # type: ignore[assignment]
     factory: str = Field(alias="_target_")
+    num_workers: Annotated[int, Field(ge=0, le=256)] | None = None
+    """Processes that load batches, as in `DataLoader`. By default, none."""
+    preload: bool = False
+    """Read the items once into memory, whatever their size. Random transforms are then drawn only
+    once, and numeric targets are standardised even for a loss of your own."""
+    split: str = "auto"  # type: ignore[assignment]  # any other value is the Dataset's argument
+    # The `_target_`s that take its batches, which decide how they are made. `Config` fills it in.
+    used_by: dict[str, str | None] = Field(default_factory=dict)

@@ -10,12 +10,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from trainkit.common.sampling import rows_per_batch, sample
 from trainkit.common.statistics import INDEPENDENT, Dependence
+
+if TYPE_CHECKING:
+    from trainkit.inputs.stream import Source
 
 Array = TypeVar("Array")  # NumPy's in analysis; in training, torch's, with the trials first
 
@@ -28,6 +31,7 @@ class Batch(NamedTuple, Generic[Array]):
 
 class Split(ABC):
     dependence: Dependence = INDEPENDENT
+    source: "Source | None" = None  # what training reads, if the rows are not in memory
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -63,6 +67,11 @@ class Split(ABC):
     def sample(self, most: int) -> Batch[np.ndarray]:
         """Up to `most` rows, in order, and the same ones every time."""
         return self.take(slice(None) if most >= len(self) else sample(len(self), most))
+
+    @property
+    def total_rows(self) -> int | None:
+        """With those that only training reads. None if they cannot be counted."""
+        return len(self)
 
     @property
     def values_held(self) -> int:

@@ -179,6 +179,9 @@ def _blocks(
         chosen = [*fixed, *(Override(key, (option,)) for key, option in settings.items())]
         composed = first if grid == typed and not groups else composer.compose(chosen)
         _refuse_own_sweep_settings(first, composed, settings)
+        if _is_own_data_under_the_default_task(composed, chosen):
+            chosen = [Override("task", ("own",)), *chosen]
+            composed = composer.compose(chosen)
         if choices_of(composed).get("preset") == "best":
             composed = compose_best(composer, chosen, axes, partial(_data_settings, axes=axes))
         choices = choices_of(composed)
@@ -194,6 +197,12 @@ def _blocks(
             settings=settings,
             axes=axes | _fold_axis(composed, axes),
         )
+
+
+def _is_own_data_under_the_default_task(composed: dict[str, Any], typed: list[Override]) -> bool:
+    """The user's data must not take the name and the settings of the iris task."""
+    is_default = choices_of(composed).get("task") == "iris" and all(o.key != "task" for o in typed)
+    return is_default and isinstance(composed.get("data"), dict) and "_target_" in composed["data"]
 
 
 def _job_config(composed: dict[str, Any]) -> dict[str, Any]:

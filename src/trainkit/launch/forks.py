@@ -60,7 +60,8 @@ def train_in_forks(jobs: Sequence[Job]) -> Iterator[tuple[Job, BaseException | N
                 job = replace(waiting.pop(), shows_progress=free)
                 datasets = job.confirmed(load_datasets(job))
                 for dataset in datasets:
-                    baselines_of(dataset)  # fitted here, once, for all the forks
+                    if dataset.target.is_scored:
+                        baselines_of(dataset)  # fitted here, once, for all the forks
                 receiver, sender = context.Pipe(duplex=False)
                 process = context.Process(target=_train, args=(job, datasets, sender))
                 with warnings.catch_warnings(action="ignore"), sender:

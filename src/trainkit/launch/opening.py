@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from trainkit.common.text import listed
 from trainkit.config.trial import Trial
 from trainkit.evaluation.illustrations import line_evidence
 from trainkit.inputs.dataset import Dataset
@@ -10,6 +11,7 @@ from trainkit.launch.job import Job
 from trainkit.runs.provenance import describe_environment
 from trainkit.runs.record import DataSummary, RunRecord, StackSummary
 from trainkit.training.learner import Learner
+from trainkit.training.networks import first_weights
 from trainkit.training.trainer import device_name
 
 
@@ -36,7 +38,7 @@ def opening_records(
             config=trial.recorded,
             data=summaries[dataset].model_copy(),
             shapes={
-                f"{side}_{name}": [len(split), *shape]
+                f"{side}_{name}": [split.total_rows or 0, *shape]
                 for side, split in dataset.splits.items()
                 for name, shape in (("x", split.input_shape), ("y", split.targets.shape[1:]))
             },
@@ -55,7 +57,18 @@ def describe_learner(record: RunRecord, learner: Learner) -> None:
     """Add what is known once the network is built."""
     record.monitor, record.evidence = learner.monitor, line_evidence(learner)
     record.data.batch_size = learner.batches.size
-    record.data.batches_per_epoch = len(learner.batches.sizes)
+    record.data.batches_per_epoch = learner.batches.count or 0
+    if not learner.is_scored:
+        record.data.objective, record.data.labels, record.data.positive = "own", [], None
+    if source := learner.config.init_from:
+        taken, own = first_weights(source, learner.network), learner.network.state_dict()
+        rest = f"; not {listed(name for name in own if name not in taken)}" * (
+            len(taken) < len(own)
+        )
+        record.data.notes = [
+            *record.data.notes,
+            f"Took {len(taken):,} of {len(own):,} tensors from init_from{rest}.",
+        ]
     for parameter in learner.network.parameters():
         record.parameter_count += parameter.numel()
         record.frozen_count += 0 if parameter.requires_grad else parameter.numel()

@@ -15,10 +15,11 @@ from trainkit.common.text import counted
 from trainkit.config.trial import Trial
 from trainkit.inputs import loading
 from trainkit.inputs.dataset import Dataset
+from trainkit.inputs.own.code import is_lightning_module
 from trainkit.inputs.settings import DataConfig
 from trainkit.training.checkpoint import Restored
-from trainkit.training.learner import Learner
-from trainkit.training.trainer import fit
+from trainkit.training.fitting import fit
+from trainkit.training.learner import Learner, make_learner
 
 _SHARE = DataConfig.model_fields["val"].default
 
@@ -28,7 +29,10 @@ def with_rehearsals(datasets: Sequence[Dataset], trials: Sequence[Trial]) -> lis
     needy = {
         dataset: trial.config.data
         for dataset, trial in zip(datasets, trials, strict=True)
-        if dataset.val is dataset.train and trial.config.early_stopping.patience is not None
+        if dataset.val is dataset.train
+        and dataset.train.source is None
+        and not is_lightning_module(trial.config.model.factory)
+        and trial.config.early_stopping.patience is not None
     }
     extended = {}
     for dataset, config in needy.items():
@@ -45,17 +49,18 @@ def plan_epochs(learners: Sequence[Learner], tell: bool) -> None:
             data := learner.dataset.rehearsal
         ) and learner.config.early_stopping.patience is not None:
             # In this process, and without what would print, log or save.
-            trainer = learner.config.trainer.model_copy(update={"devices": 1})
+            trainer = learner.config.trainer.model_copy(update={"devices": 1, "strategy": "auto"})
             config = learner.config.model_copy(update={"trainer": trainer, "callbacks": {}})
-            stand_in = Learner(replace(learner.trial, config=config), data)
+            stand_in = make_learner(replace(learner.trial, config=config), data)
             stacks[len(data.train), len(data.val), data.input_shape].append((learner, stand_in))
     if stacks and tell:
         paragraph(f"Finding the best number of epochs, with {_SHARE:.0%} of the rows held out.")
     for pairs in stacks.values():
         fit(Restored([stand_in for _, stand_in in pairs]))
         for learner, stand_in in pairs:
-            best = max(stand_in.progress.kept_epoch, learner.config.trainer.min_epochs, 1)
-            learner.progress.planned_epochs = min(best, learner.config.trainer.max_epochs)
+            rows = stand_in.progress.history[: stand_in.progress.kept_row]
+            best = max(rows[-1]["epoch"] if rows else 1, learner.config.trainer.min_epochs)
+            learner.progress.planned_epochs = min(best, learner.config.trainer.epochs)
             if tell:
                 paragraph(
                     f"Training for {counted(learner.progress.planned_epochs, 'epoch')} on all rows."

@@ -7,6 +7,7 @@ from pytorch_lightning import Callback
 
 from trainkit.inputs import loading
 from trainkit.inputs.dataset import Dataset
+from trainkit.inputs.own.code import is_lightning_module
 from trainkit.launch import failures
 from trainkit.launch.closing import close_trial
 from trainkit.launch.job import Job
@@ -21,8 +22,9 @@ from trainkit.training.callbacks.progress import ProgressDisplay
 from trainkit.training.callbacks.pruner import Pruner
 from trainkit.training.callbacks.trace import Trace
 from trainkit.training.checkpoint import restore
-from trainkit.training.learner import Learner
-from trainkit.training.trainer import borrowed_torch, fit
+from trainkit.training.fitting import fit
+from trainkit.training.learner import make_learner
+from trainkit.training.trainer import borrowed_torch
 
 
 def load_datasets(job: Job) -> list[Dataset]:
@@ -50,7 +52,7 @@ def _train(job: Job, datasets: list[Dataset], writer: RecordWriter) -> None:
     close = partial(close_trial, job, writer, time.time())
 
     # Build each trial's network, and put the trial on record as running.
-    learners = list(map(Learner, job.trials, datasets))
+    learners = list(map(make_learner, job.trials, datasets))
     for learner in learners:
         if record := writer.records.get(learner.trial.name):
             describe_learner(record, learner)
@@ -84,6 +86,6 @@ def _callbacks(job: Job, writer: RecordWriter) -> list[Callback]:
     prints_each_update = config.trace and not job.in_sweep
     if config.trainer.enable_progress_bar and job.shows_progress and not prints_each_update:
         callbacks.append(ProgressDisplay(job.name if job.in_sweep else None))
-    if job.in_detail:
+    if job.in_detail and not is_lightning_module(config.model.factory):
         callbacks.append(Histograms(writer.add_histograms))
     return callbacks

@@ -151,8 +151,9 @@ def _note_rungs(record: RunRecord, monitor: Monitor, at_rungs: dict[int, list[fl
     if record.status in ("finished", "pruned"):
         for epoch in rungs(record.config["trainer"]["max_epochs"]):
             # A trial that stopped early by itself still sets the bar for later ones.
-            if record.status == "finished" or epoch <= len(record.history):
-                cost = min(map(monitor.cost, record.history[:epoch]))
+            rows = [row for row in record.history if (row["epoch"] or 0) <= epoch]
+            if rows and (record.status == "finished" or rows[-1]["epoch"] == epoch):
+                cost = min(map(monitor.cost, rows))
                 at_rungs[epoch].append(min(cost, sys.float_info.max))  # JSON has no infinity
 
 

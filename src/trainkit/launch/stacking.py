@@ -2,12 +2,14 @@
 
 import math
 import weakref
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
+from trainkit.common.terminal import paragraph
 from trainkit.config.trial import Trial
 from trainkit.inputs import loading
 from trainkit.inputs.dataset import Dataset
@@ -59,6 +61,8 @@ def plan_stacks(
 ) -> tuple[list[StackPlan], list[Monitor]]:
     """The stacks, numbered from `first` and at least one for each worker; and their monitors."""
     groups = _groups(trials)
+    if not first:
+        _tell_obstacles(groups, trials)
     stacked = all(trial.config.sweep.stack for trial in trials.values())
     forks = forks_available() if workers == 1 and stacked else 1
     parts: list[tuple[list[int], int]] = []
@@ -99,9 +103,24 @@ def _groups(trials: Mapping[int, Trial]) -> list[_Group]:
                 group.data_values = 2 * dataset.values_held if group.numbers else 0
                 group.latest = weakref.ref(dataset)
             group.numbers.append(number)
-    for group in groups.values():
-        group.numbers.sort()
-    return sorted(groups.values(), key=lambda group: group.numbers[0])
+    divided = [part for group in groups.values() for part in _by_batches(group, trials)]
+    return sorted(divided, key=lambda group: group.numbers[0])
+
+
+def _by_batches(group: _Group, trials: Mapping[int, Trial]) -> list[_Group]:
+    """Trials that load each batch once for all need the same seed and split."""
+    parts = defaultdict(list)
+    for number in sorted(group.numbers):
+        config = trials[number].config
+        order = (config.seed, config.data.seed, config.data.fold)
+        parts[order if group.probe.shares_batches else None].append(number)
+    return [replace(group, numbers=numbers) for numbers in parts.values()]
+
+
+def _tell_obstacles(groups: list[_Group], trials: Mapping[int, Trial]) -> None:
+    obstacles = (group.probe.obstacle for group in groups if len(trials) > 1)
+    for obstacle in filter(None, dict.fromkeys(obstacles)):
+        paragraph(f"Trials train one by one, not as a stack, because {obstacle}.", "")
 
 
 def _stack_key(trial: Trial, dataset: Dataset) -> Hashable:
@@ -113,7 +132,7 @@ def _stack_key(trial: Trial, dataset: Dataset) -> Hashable:
 
 
 def _capacity(group: _Group, max_stack: int) -> int:
-    if not group.probe.stacks:
+    if group.probe.obstacle:
         return 1
     step = group.step
     order = 4 * group.rows

@@ -18,7 +18,12 @@ MAX_PARAMETERS = 200_000_000
 
 
 def build_network(
-    spec: Mapping[str, Any], input_shape: Sequence[int], out_features: int, **offered: Any
+    spec: Mapping[str, Any],
+    input_shape: Sequence[int],
+    out_features: int,
+    gives_rows: bool = True,
+    separate_inputs: Any = None,
+    **offered: Any,
 ) -> nn.Module:
     with blamed(f"Cannot build {spec['_target_']} for this data"):
         network = build(
@@ -28,7 +33,11 @@ def build_network(
             out_features=out_features,
             **offered,
         )
-        return network if spec["_target_"] in SHIPPED else adapted(network, input_shape)
+        return (
+            network
+            if spec["_target_"] in SHIPPED
+            else adapted(network, input_shape, gives_rows, separate_inputs)
+        )
 
 
 def check_size(
@@ -56,7 +65,16 @@ def outputs_of(network: nn.Module, x: np.ndarray) -> np.ndarray:
     network.eval()
     return np.concatenate(
         [
-            network(torch.tensor(batch, dtype=like.dtype, device=like.device)).cpu().numpy()
+            _as_rows(network(torch.tensor(batch, dtype=like.dtype, device=like.device)))
+            .cpu()
+            .numpy()
             for batch in batches
         ]
     )
+
+
+def _as_rows(outputs: Any) -> torch.Tensor:
+    """Of a module that was trained by its own step, the first thing that it returns."""
+    while not isinstance(outputs, torch.Tensor):
+        outputs = next(iter(outputs.values() if isinstance(outputs, Mapping) else outputs))
+    return outputs.flatten(1) if outputs.ndim > 1 else outputs[:, None]

@@ -85,7 +85,9 @@ class Comparison(Entry):
         return TARGETS[self.objective].words_for(self.ranked_by)
 
     def columns(self, group: Group) -> dict[str, Estimate | None]:
-        """The two figures to show for a group: the one that ranked it, and a second."""
+        """The figures to show for a group: the one that ranked it, and perhaps a second."""
+        if not TARGETS[self.objective].is_scored:
+            return {self.ranked_by: group.monitored}
         second = {group.metric: group.score}
         if self.ranked_by == group.metric:
             second = {figure_name(split_and_metric(group.metric)[0], LOSS): group.loss}

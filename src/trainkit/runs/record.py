@@ -132,6 +132,7 @@ class RunRecord(Entry):
     """The figure by which epochs and trials are compared."""
     kept_epoch: int | None = None
     """The epoch, from 1, whose weights were exported."""
+    kept_step: int | None = None
     chosen_on_validation: bool = False
     """Whether a validation figure picked that epoch, which flatters the validation figures."""
     line: dict[str, float] | None = None
@@ -169,6 +170,14 @@ class RunRecord(Entry):
         data = self.config.get("data")
         is_line_fit = isinstance(data, dict) and data.get("source") in LINE_FITS
         return is_line_fit or not self.data.scored_on_training_rows
+
+    @property
+    def clock(self) -> str:
+        """The column that tells the history's rows apart: "epoch", unless one holds several."""
+        trainer = self.config.get("trainer")
+        return (
+            "step" if isinstance(trainer, dict) and trainer.get("val_check_interval") else "epoch"
+        )
 
     def shows(self, figure: str) -> bool:
         return self.has_validation or split_and_metric(figure)[0] != "val"

@@ -43,7 +43,8 @@ class RecordWriter:
     def add_details(
         self, name: str, record: RunRecord, network: nn.Module, example: np.ndarray
     ) -> None:
-        self.events[name].append([*graph_events(network, example), *text_events(record)])
+        graph = graph_events(network, example) if record.data.target_kind.is_scored else []
+        self.events[name].append([*graph, *text_events(record)])
 
     def close(self, name: str, record: RunRecord) -> None:
         """run.json comes last, so that a trial which it calls finished has all its files."""

@@ -58,7 +58,7 @@ class Classes(Target):
         return self.labels.index(self.positive) if self.positive is not None else 1
 
     def encode(self, values: np.ndarray) -> np.ndarray:
-        return values.astype(np.int64)
+        return values.reshape(-1).astype(np.int64)
 
     def decode(self, outputs: np.ndarray) -> pl.DataFrame:
         import polars as pl

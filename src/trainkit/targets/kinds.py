@@ -3,11 +3,16 @@
 from typing import Any
 
 from trainkit.targets.classes import Classes
+from trainkit.targets.outputs import Outputs
 from trainkit.targets.quantities import Quantities
 from trainkit.targets.target import Target
 
 # By `objective`, as records and exports store it.
-TARGETS: dict[str, type[Target]] = {"classification": Classes, "regression": Quantities}
+TARGETS: dict[str, type[Target]] = {
+    "classification": Classes,
+    "regression": Quantities,
+    "own": Outputs,
+}
 
 
 def stored_target(fields: Any) -> Target:

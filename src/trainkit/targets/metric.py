@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 LOSS = "loss"  # the target's standard loss, which every run has
 OBJECTIVE = "objective"  # what training minimises, where that is something else
+BOOKKEEPING = ("epoch", "step", "lr", "grad_norm")  # columns of the history that are no metrics
 SPLIT_WORDS = {"train": "training", "val": "validation", "test": "test"}
 
 Figures = Mapping[str, float | None]
@@ -41,8 +42,11 @@ def figure_name(split: str, metric: str) -> str:
 
 
 def split_and_metric(figure: str) -> tuple[str, str]:
-    split, _, metric = figure.partition("_")
-    return (split, metric) if split in ("val", "test") else ("train", figure)
+    """Also of the names that LightningModules log, such as `val/acc`."""
+    for split in ("val", "test"):
+        if figure.startswith((f"{split}_", f"{split}/")):
+            return split, figure[len(split) + 1 :]
+    return "train", figure
 
 
 @dataclass(frozen=True)
@@ -84,16 +88,31 @@ def choose_monitor(name: str | None, mode: str, metrics: Mapping[str, Metric]) -
     known[LOSS] = metrics[LOSS]
     if name is None:
         name = figure_name("val", OBJECTIVE if OBJECTIVE in metrics else LOSS)
+    return _checked(name, mode, {name: metric.higher_is_better for name, metric in known.items()})
+
+
+def choose_reported(name: str | None, mode: str, directions: Mapping[str, bool | None]) -> Monitor:
+    """The same among the figures that a user's own code reports. By default, a validation loss."""
+    losses = [each for each in directions if LOSS in each and not each.endswith("_step")]
+    if name is None and not losses:
+        raise UserError(
+            f"No figure has loss in its name, so name one with monitor=… {_listing(directions)}"
+        )
+    return _checked(name or min(losses, key=lambda n: ("val" not in n, len(n))), mode, directions)
+
+
+def _checked(name: str, mode: str, directions: Mapping[str, bool | None]) -> Monitor:
     if split_and_metric(name)[0] == "test":
         raise UserError(f"monitor={name} would let the test rows choose. Monitor a val_ figure.")
-    if name not in known:
-        nearest = did_you_mean(name, known)
+    if name not in directions:
+        nearest = did_you_mean(name, directions)
         hint = f"{nearest} " if nearest.endswith("?") else ""
-        raise UserError(
-            f'monitor: this run has no figure "{name}". {hint}It has {", ".join(known)}. '
-            "Add another with metrics.NAME._target_=…"
-        )
-    higher_is_better = known[name].higher_is_better if mode == "auto" else mode == "max"
+        raise UserError(f'monitor: this run has no figure "{name}". {hint}{_listing(directions)}')
+    higher_is_better = directions[name] if mode == "auto" else mode == "max"
     if higher_is_better is None and LOSS not in name:
         raise UserError(f"Is a higher {name} better? Set monitor_mode=max or monitor_mode=min.")
     return Monitor(name, "max" if higher_is_better else "min")
+
+
+def _listing(figures: Iterable[str]) -> str:
+    return f"It has {', '.join(figures) or 'none'}."

@@ -51,6 +51,8 @@ class Target(Stored):
     """The metrics that a baseline is recorded with, by their names in the record."""
     leak_limit: ClassVar[float]
     """A column is a leak if it leaves less than this share of a constant guess's error."""
+    is_scored: ClassVar[bool] = True
+    """Whether trainkit knows enough to score it, and to set baselines beside it."""
     loss_name: ClassVar[str]
     second_verdict: ClassVar[str | None] = None
     """The loss's name in a verdict, where `row_errors` are too coarse to show every gain."""

@@ -1,10 +1,10 @@
-"""The resume checkpoint: plain tensors and values, read without unpickling any code."""
+"""The resume checkpoint of a stack: plain tensors and values, read without running any code."""
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 import torch
@@ -12,8 +12,10 @@ import torch
 from trainkit.common.errors import UserError
 from trainkit.common.files import write_atomically
 from trainkit.training.learner import Learner, Progress
-from trainkit.training.module import TrainingModule
 from trainkit.training.stack import load_snapshot
+
+if TYPE_CHECKING:
+    from trainkit.training.module import TrainingModule
 
 FORMAT = "trainkit-checkpoint-v1"
 
@@ -25,35 +27,53 @@ class DamagedCheckpoint(UserError):
 @dataclass
 class Restored:
     learners: list[Learner]  # those whose records the checkpoint's writer had not yet closed
+    epochs: int = 0
+    steps: int | None = 0
     updater: dict[str, Any] | None = None  # its moments are [trials in training, parameters]
-    callbacks: list[dict[str, Any]] = field(default_factory=list)
+    callbacks: Any = None  # the state of the user's own
     mid_epoch: dict[str, Any] | None = None
     weight_sums: torch.Tensor | None = None
+    lightning: bytes | None = None  # of a user's LightningModule, Lightning's own checkpoint
+
+    def steps_done(self, an_epoch: int) -> int:
+        if self.steps is not None:
+            return self.steps
+        return self.epochs * an_epoch + (self.mid_epoch["batches_done"] if self.mid_epoch else 0)
 
 
 def save_checkpoint(
     path: Path,
-    module: TrainingModule,
+    module: "TrainingModule",
     stopped: Sequence[Learner],
-    callbacks: list[dict[str, Any]],
+    callbacks: Any,
     mid_epoch: dict[str, Any] | None,
 ) -> None:
-    trials: dict[str, Any] = {
-        each.trial.name: {"progress": orjson.dumps(each.progress).decode(), "kept": each.kept}
-        for each in (*module.learners, *stopped)
-    }
+    trials = trial_states([*module.learners, *stopped])
     for slot, learner in enumerate(module.learners):
         trials[learner.trial.name]["current"] = module.stack.snapshot(slot)
-    state = {
-        "format": FORMAT,
-        "trials": trials,
-        "updater": module.updater.state_dict() if module.learners else None,
-        "callbacks": callbacks,
-        "midway": mid_epoch,
-        "weight_sums": module.average.total if module.learners else None,
+    going_on = bool(module.learners)
+    write_checkpoint(
+        path,
+        trials=trials,
+        epochs=module.epochs_done,
+        steps=module.steps_done,
+        updater=module.updater.state_dict() if going_on else None,
+        callbacks=callbacks,
+        midway=mid_epoch,
+        weight_sums=module.average.total if going_on else None,
+    )
+
+
+def trial_states(learners: Sequence[Learner]) -> dict[str, Any]:
+    return {
+        each.trial.name: {"progress": orjson.dumps(each.progress).decode(), "kept": each.kept}
+        for each in learners
     }
+
+
+def write_checkpoint(path: Path, **state: Any) -> None:
     # Through memory, so that a full disk is an OSError rather than one of torch's own.
-    torch.save(state, content := io.BytesIO())
+    torch.save({"format": FORMAT, **state}, content := io.BytesIO())
     path.parent.mkdir(exist_ok=True)
     write_atomically(path, content.getvalue())
 
@@ -69,16 +89,27 @@ def restore(path: Path, learners: Sequence[Learner]) -> Restored:
         present = [learner for learner in learners if learner.trial.name in saved["trials"]]
         for learner in present:
             own = saved["trials"][learner.trial.name]
-            progress = orjson.loads(own["progress"])
-            progress.pop("best_loss", None)  # 0.1.0 stored it, though the history has it too
-            learner.progress, learner.kept = Progress(**progress), own["kept"]
-            if learner.is_training:
+            learner.progress, learner.kept = _progress(own["progress"]), own["kept"]
+            if learner.is_training and "lightning" not in saved:
                 load_snapshot(learner.network, own["current"])
+        # 0.1.0 validated once in each epoch, and counted neither epochs nor steps.
+        rows = max((len(each.progress.history) for each in present), default=0)
         return Restored(
-            present, saved["updater"], saved["callbacks"], saved["midway"], saved.get("weight_sums")
+            present,
+            saved.get("epochs", rows),
+            saved.get("steps"),
+            *map(saved.get, ("updater", "callbacks", "midway", "weight_sums", "lightning")),
         )
     except Exception as error:  # torch has an error for each way in which a file can be broken
         raise DamagedCheckpoint(
             f"{path} is damaged, or does not fit this run ({type(error).__name__}). "
             "Delete it to train its unfinished trials from the start."
         ) from error
+
+
+def _progress(stored: str) -> Progress:
+    fields = orjson.loads(stored)
+    if "best_loss" in fields:  # from 0.1.0
+        del fields["best_loss"]
+        fields["kept_row"] = fields.pop("kept_epoch")
+    return Progress(**fields)

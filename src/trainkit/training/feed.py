@@ -1,41 +1,19 @@
-"""Batches for a stack, gathered by index from one copy of the data."""
+"""The batches of each epoch, from rows in memory or from a stream."""
 
+import itertools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from lightning_utilities import apply_to_collection
+from torch import Tensor
 
+from trainkit.common.sampling import batch_sizes
 from trainkit.config.schema import Config
 from trainkit.inputs.split import Batch, Split
-
-_BATCHES_AT_MOST = 128
-
-
-class BatchPlan(NamedTuple):
-    size: int  # as `data.batch_size` works out
-    fewest: int  # rows that a batch needs: one for each device, or two with BatchNorm
-    sizes: list[int]  # of each batch in an epoch
-
-
-def plan_batches(config: Config, rows: int, network: nn.Module) -> BatchPlan:
-    size = rows if (asked := config.data.batch_size) == "full" else asked
-    if size == "auto":
-        # Doubling from 32 keeps an epoch to a bounded number of steps, which is what takes time.
-        size = min(4096, max(32, 2 ** ((rows - 1) // _BATCHES_AT_MOST).bit_length()))
-    size = min(rows, size)
-    has_batch_norm = any(isinstance(m, nn.modules.batchnorm._BatchNorm) for m in network.modules())
-    fewest = config.trainer.devices * (2 if has_batch_norm else 1)
-    return BatchPlan(size, fewest, batch_sizes(rows, size, fewest))
-
-
-def batch_sizes(rows: int, size: int, fewest: int = 1) -> list[int]:
-    """A last batch of under `fewest` rows joins the one before."""
-    full, rest = divmod(rows, size)
-    if full and rest < fewest:
-        return [size] * (full - 1) + [size + rest]
-    return [size] * full + [rest]
+from trainkit.inputs.stream import StreamSplit
+from trainkit.training.batches import BatchPlan
 
 
 def epoch_seed(seed: int, epoch: int) -> int:
@@ -48,45 +26,120 @@ def shuffled(rows: int, seed: int, epoch: int) -> Tensor:
 
 
 class Feed:
-    """A split for each trial. Trials on different folds read different rows."""
+    """Gives a `Batch` with the trials first or, unless `stacked`, a batch as its source made it."""
 
-    def __init__(self, splits: Sequence[Split], sizes: list[int], dtype: torch.dtype) -> None:
-        distinct = list(dict.fromkeys(splits))
-        fields = zip(*(split.take(slice(None)) for split in distinct), strict=True)
-        # x, y and any weights, with the distinct splits end to end.
-        self.tensors = [_joined(arrays) for arrays in fields if arrays[0] is not None]
-        self.tensors[1:] = [as_dtype(tensor, dtype) for tensor in self.tensors[1:]]
-        self.rows, self.sizes, self.dtype = len(splits[0]), sizes, dtype
-        self.starts = torch.tensor([[distinct.index(split) * self.rows] for split in splits])
-        self.seeds: Sequence[int] = []
+    def __init__(self, plan: BatchPlan, dtype: torch.dtype, stacked: bool) -> None:
+        self.plan, self.dtype, self.stacked = plan, dtype, stacked
+        self.seeds: Sequence[int] = []  # none for held-out rows, which are the same every time
         self.epoch = 0
         self.skipped = 0  # batches of this epoch that were trained before a resume
         self.share = slice(None)  # under DDP, this process's rows of each batch
+        self.device = torch.device("cpu")
 
     def __len__(self) -> int:
-        return len(self.sizes) - self.skipped
+        if self.plan.count is None:
+            raise TypeError("this stream has no length")  # which is what Lightning looks for
+        return self.plan.count - self.skipped
 
-    def __iter__(self) -> Iterator[Batch[Tensor]]:
-        if self.seeds and len(self.sizes) > 1:
-            orders = {seed: shuffled(self.rows, seed, self.epoch) for seed in set(self.seeds)}
-            order = torch.stack([orders[seed] for seed in self.seeds]).add_(self.starts)
-        else:
-            order = torch.arange(self.rows) + self.starts
-        batches = order.to(self.tensors[0].device).split_with_sizes(self.sizes, 1)
-        for index in batches[self.skipped :]:
-            mine = index[:, self.share]
-            flat = mine.flatten()
-            x, *rest = (t.index_select(0, flat).unflatten(0, mine.shape) for t in self.tensors)
-            yield Batch(x.to(self.dtype), *rest)
+    def __iter__(self) -> Iterator[Any]:
+        raise NotImplementedError
 
     def begin(self, epoch: int, seeds: Sequence[int]) -> None:
         self.epoch, self.seeds, self.skipped = epoch, seeds, 0
 
     def to(self, device: torch.device) -> None:
-        self.tensors = [tensor.to(device) for tensor in self.tensors]
+        self.device = device
+
+    def keep(self, trials: list[int]) -> None:
+        raise NotImplementedError
+
+    def share_of(self, number: int) -> float:
+        """The part of a batch's rows that this process trains on."""
+        return 1 / (self.share.step or 1)
+
+
+class ArrayFeed(Feed):
+    """Gathers by index from one copy of the data. Trials on different folds read different rows."""
+
+    def __init__(self, splits: Sequence[Split], *options: Any) -> None:
+        super().__init__(*options)
+        distinct = list(dict.fromkeys(splits))
+        fields = zip(*(split.take(slice(None)) for split in distinct), strict=True)
+        # x, y and any weights, with the distinct splits end to end.
+        self.tensors = [_joined(arrays) for arrays in fields if arrays[0] is not None]
+        self.tensors[1:] = [as_dtype(tensor, self.dtype) for tensor in self.tensors[1:]]
+        self.rows = len(splits[0])
+        self.sizes = batch_sizes(self.rows, self.plan.size, self.plan.fewest)
+        self.starts = torch.tensor([[distinct.index(split) * self.rows] for split in splits])
+
+    def __iter__(self) -> Iterator[Any]:
+        if self.seeds and len(self.sizes) > 1:
+            # Batches that are never reshuffled still come from all over a sorted file.
+            epoch = self.epoch * self.plan.shuffles
+            orders = {seed: shuffled(self.rows, seed, epoch) for seed in set(self.seeds)}
+            order = torch.stack([orders[seed] for seed in self.seeds]).add_(self.starts)
+        else:
+            order = torch.arange(self.rows) + self.starts
+        batches = order.to(self.device).split_with_sizes(self.sizes, 1)
+        for index in batches[self.skipped : self.plan.count]:
+            mine = index[:, self.share] if self.stacked else index[0, self.share]
+            flat = mine.flatten()
+            x, *rest = (t.index_select(0, flat).unflatten(0, mine.shape) for t in self.tensors)
+            yield Batch(x.to(self.dtype), *rest) if self.stacked else (x.to(self.dtype), *rest)
+
+    def to(self, device: torch.device) -> None:
+        self.device, self.tensors = device, [tensor.to(device) for tensor in self.tensors]
 
     def keep(self, trials: list[int]) -> None:
         self.starts = self.starts[trials]
+
+    def share_of(self, number: int) -> float:
+        return len(range(self.sizes[number])[self.share]) / self.sizes[number]
+
+
+class StreamFeed(Feed):
+    """Loads each batch once for all trials, which therefore have one seed and one split."""
+
+    def __init__(self, splits: Sequence[StreamSplit], *options: Any) -> None:
+        super().__init__(*options)
+        self.split, self.trials = splits[0], len(splits)
+
+    def __iter__(self) -> Iterator[Any]:
+        plan, source = self.plan, self.split.source
+        if self.seeds:
+            key = (self.seeds[0], self.epoch * plan.shuffles)
+            batches = source.read(plan.size, key, shuffle=True, fewest=plan.fewest)
+        elif self.stacked and plan.count is None:  # an endless stream is scored on its first rows
+            batches = self.split.batches()
+        else:
+            batches = source.read(plan.size, (0,), shuffle=False)
+        for batch in itertools.islice(batches, self.skipped, plan.count):
+            yield self._for_stack(batch) if self.stacked else self._as_given(batch)
+
+    def _for_stack(self, batch: Any) -> Batch[Tensor]:
+        assert self.split.encode is not None
+        x, y, _ = batch if isinstance(batch, Batch) else self.split.encode(batch)
+        pair = (
+            as_dtype(torch.from_numpy(a[self.share]), self.dtype).to(self.device) for a in (x, y)
+        )
+        return Batch(*(tensor.expand(self.trials, *tensor.shape) for tensor in pair))
+
+    def _as_given(self, batch: Any) -> Any:
+        def placed(tensor: Tensor) -> Tensor:
+            mine = tensor[self.share] if tensor.ndim else tensor
+            return (as_dtype(mine, self.dtype) if self.dtype == torch.float64 else mine).to(
+                self.device
+            )
+
+        return apply_to_collection(batch, Tensor, placed)
+
+    def keep(self, trials: list[int]) -> None:
+        self.trials = len(trials)
+
+
+def make_feed(splits: Sequence[Any], plan: BatchPlan, config: Config, stacked: bool) -> Feed:
+    kind = ArrayFeed if splits[0].source is None else StreamFeed
+    return kind(splits, plan, dtype_of(config), stacked)
 
 
 def dtype_of(config: Config) -> torch.dtype:

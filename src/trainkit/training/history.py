@@ -1,4 +1,4 @@
-"""Gathering an epoch's figures, and turning them into a row of each trial's history."""
+"""Gathering each trial's figures between one validation and the next."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,8 +13,7 @@ from trainkit.inputs.split import Batch
 from trainkit.targets.metric import OBJECTIVE, figure_name
 from trainkit.training.feed import as_dtype
 from trainkit.training.learner import Learner
-from trainkit.training.objective import Objective, members_as_rows
-from trainkit.training.step import Update
+from trainkit.training.objective import Objective, Pass, members_as_rows
 
 _VALUES_TO_HOLD = 2**20
 
@@ -48,6 +47,11 @@ class Tally:
             self.sums[name] = self.sums.get(name, 0) + mean.cpu().double() * y.shape[1]
         self.waiting = []
 
+    def keep(self, trials: list[int]) -> None:
+        """Of what was gathered since the last validation, which may be some epochs back."""
+        self.waiting = [tuple(tensor[trials] for tensor in each) for each in self.waiting]
+        self.sums = {name: total[trials] for name, total in self.sums.items()}
+
     def drain(self) -> dict[str, Tensor]:
         if self.waiting:
             self._score()
@@ -62,7 +66,6 @@ class History:
     def __init__(self, learners: Sequence[Learner], objective: Objective) -> None:
         self.learners = list(learners)
         self.train, self.val = Tally(objective), Tally(objective)
-        self.gradient_norms: list[Tensor] = []
         self.scales = self._column(lambda dataset: dataset.target.scale)
         self.variances = self._column(_validation_variance)
         # These metrics are no means over rows, so all validation outputs are held for them.
@@ -72,28 +75,19 @@ class History:
     def _column(self, value_of: Callable[[Dataset], float]) -> Tensor:
         return torch.tensor([value_of(each.dataset) for each in self.learners], dtype=torch.float64)
 
-    def add_update(self, update: Update, batch: Batch[Tensor]) -> None:
-        self.train.add(update.outputs, batch)
-        self.gradient_norms.append(update.gradient_norms)
+    def add(self, side: str, result: Pass, batch: Batch[Tensor]) -> None:
+        assert result.outputs is not None
+        (self.train if side == "train" else self.val).add(result.outputs, batch)
+        if self.whole and side != "train":
+            self.held.append((result.outputs, batch.y))
 
-    def add_validation(self, outputs: Tensor, batch: Batch[Tensor]) -> None:
-        self.val.add(outputs, batch)
-        if self.whole:
-            self.held.append((outputs, batch.y))
-
-    def close_epoch(
-        self, epoch: int, step: int, rates: list[float], training_means: dict[str, Tensor]
-    ) -> list[dict[str, Any]]:
-        """A row for each trial, in the target's units."""
-        target = self.learners[0].dataset.target
-        train = target.epoch_figures(training_means, self.scales, None)
-        val = target.epoch_figures(self.val.drain(), self.scales, self.variances)
-        columns = train | {figure_name("val", k): v for k, v in (val | self._whole()).items()}
-        columns["grad_norm"] = torch.cat(self.gradient_norms, 1).mean(1)
-        self.gradient_norms = []
-        names = ["epoch", "step", "lr", *columns]
-        by_trial = zip(rates, *(column.tolist() for column in columns.values()), strict=True)
-        return [dict(zip(names, (epoch, step, *values), strict=True)) for values in by_trial]
+    def figures(self, over_processes: Callable[[Tensor, int], Tensor]) -> dict[str, Tensor]:
+        """Each [trials], in the target's units."""
+        target, rows = self.learners[0].target, self.train.rows_seen
+        means = {name: over_processes(mean, rows) for name, mean in self.train.drain().items()}
+        val = target.epoch_figures(self.val.drain(), self.scales, self.variances) | self._whole()
+        train = target.epoch_figures(means, self.scales, None)
+        return train | {figure_name("val", name): values for name, values in val.items()}
 
     def _whole(self) -> dict[str, Tensor]:
         if not self.whole:
@@ -112,15 +106,15 @@ class History:
     def keep(self, trials: list[int]) -> None:
         self.learners = [self.learners[trial] for trial in trials]
         self.scales, self.variances = self.scales[trials], self.variances[trials]
+        self.train.keep(trials)
 
     def state_dict(self) -> dict[str, Any]:
         """What an unfinished epoch has gathered, under the checkpoint's names."""
         tally = {name: getattr(self.train, name) for name in ("waiting", "sums", "rows_seen")}
-        return {"gradient_norms": torch.cat(self.gradient_norms, 1), "tally": tally}
+        return {"tally": tally}
 
     def load_state_dict(self, state: dict[str, Any], device: torch.device) -> None:
         tally = state["tally"]
-        self.gradient_norms = [state["gradient_norms"].to(device)]
         self.train.waiting = [tuple(t.to(device) for t in each) for each in tally["waiting"]]
         self.train.sums, self.train.rows_seen = tally["sums"], tally["rows_seen"]
 

@@ -1,53 +1,64 @@
-"""The one LightningModule: every task, and any number of trials."""
+"""The LightningModule that trains a stack: any task, and any number of trials."""
 
+import copy
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor
 from torch.optim import Optimizer
 
-from trainkit.inputs.split import Batch
 from trainkit.targets.metric import VALIDATION_LOSS
 from trainkit.training.averaging import TailAverage
-from trainkit.training.feed import Feed, batch_sizes, dtype_of, epoch_seed
+from trainkit.training.batches import held_out_batches, schedule_length, updates_an_epoch
+from trainkit.training.checkpoint import Restored
+from trainkit.training.feed import Feed, epoch_seed, make_feed
 from trainkit.training.history import History
-from trainkit.training.learner import Learner
-from trainkit.training.objective import Objective
-from trainkit.training.stack import Stack
+from trainkit.training.learner import Learner, ReportingLearner
+from trainkit.training.objective import Objective, Pass
+from trainkit.training.stack import Stack, Weights
 from trainkit.training.step import State, step
 from trainkit.training.updates import make_updater
+from trainkit.training.whole_step import StepHistory, WholeStep
 
 
 class TrainingModule(LightningModule):
-    def __init__(
-        self,
-        learners: Sequence[Learner],
-        updater_state: dict[str, Any] | None,
-        weight_sums: Tensor | None,
-    ) -> None:
+    def __init__(self, learners: Sequence[Learner], restored: Restored) -> None:
         super().__init__()
         self.automatic_optimization = False  # which would treat the stack as one model
         self.learners = list(learners)  # those in the stack, in its order
-        self.updater_state = updater_state
         first, datasets = learners[0], [learner.dataset for learner in learners]
+        self.config, self.plan = first.config, first.batches
         self.stack = Stack([learner.network for learner in learners])
-        self.objective = Objective(first.config.loss, datasets)
-        self.history = History(learners, self.objective)
+        self.objective: Objective | WholeStep
+        self.history: History | StepHistory
+        if isinstance(first, ReportingLearner):
+            self.objective, self.history = first.whole_step, StepHistory(first.has_validation)
+        else:
+            self.objective = Objective(self.config.loss, datasets)
+            self.history = History(learners, self.objective)
 
-        dtype = dtype_of(first.config)
-        val_sizes = batch_sizes(len(first.dataset.val), 8 * first.batches.size)
-        self.train_feed = Feed([each.train for each in datasets], first.batches.sizes, dtype)
-        self.val_feed = Feed([each.val for each in datasets], val_sizes, dtype)
-        planned = [learner.progress.planned_epochs or 0 for learner in learners]
-        self.average = TailAverage([n * len(first.batches.sizes) for n in planned], weight_sums)
-        self._reseed()
+        val_plan = held_out_batches(self.config, first.dataset.val, self.plan, "val")
+        feed = partial(make_feed, config=self.config, stacked=first.is_scored)
+        self.train_feed = feed([each.train for each in datasets], self.plan)
+        self.val_feed = feed([each.val for each in datasets], val_plan)
+
+        updates = updates_an_epoch(self.config, self.plan) or 0
+        planned = [updates * (learner.progress.planned_epochs or 0) for learner in learners]
+        self.average = TailAverage(planned, restored.weight_sums)
+        self.updater_state = restored.updater
+        self.epochs_done, self.steps_done = restored.epochs, restored.steps_done(updates)
+        self.waiting: list[Any] = []  # batches whose gradients the next update accumulates
+        self.norms: list[Tensor] = []  # of the gradients since the last validation
+        self.own_columns: list[str] = []  # of the history, beside those that callbacks log
+        self.has_ended = False
+        self._begin_epoch()
 
     def configure_optimizers(self) -> Optimizer:
         configs = [learner.config for learner in self.learners]
-        self.updater = make_updater(self.stack, configs, len(self.train_feed.sizes))
+        self.updater = make_updater(self.stack, configs, schedule_length(self.config, self.plan))
         if self.updater_state:
             self.updater.load_state_dict(self.updater_state)
         return self.updater.optimizer
@@ -61,81 +72,141 @@ class TrainingModule(LightningModule):
         self.val_feed.to(self.device)
         return self.val_feed
 
-    def transfer_batch_to_device(self, batch: Batch[Tensor], *_: Any) -> Batch[Tensor]:
-        return batch  # it was gathered there
+    def transfer_batch_to_device(self, batch: Any, *_: Any) -> Any:
+        return batch  # the feed put it there
 
     def on_train_epoch_start(self) -> None:
         self.rates = self.updater.rates
-        # For a user's module that draws its own random numbers, and so trains alone.
+        # For a user's module or step that draws its own random numbers.
         generators = torch.default_generator if self.device.type == "cpu" else torch
         generators.manual_seed(epoch_seed(self.learners[0].config.seed, self.current_epoch))
 
-    def training_step(self, batch: Batch[Tensor], batch_idx: int) -> Tensor:
+    def training_step(self, batch: Any, batch_idx: int) -> dict[str, Tensor] | None:
         self.batches_done = self.train_feed.skipped + batch_idx + 1  # in this epoch
+        self.waiting.append(batch)
+        if (
+            len(self.waiting) < self.config.trainer.accumulate_grad_batches
+            and not self.trainer.is_last_batch
+        ):
+            return None
         optimizer: Any = self.optimizers()
-        backward = partial(self._backward, rows=batch.y.shape[1])
-        update = step(State(self.stack, self.objective, self.updater, optimizer, backward), batch)
+        state = State(self.stack, self.objective, self.updater, optimizer, self._backward)
+        update = step(state, *self.waiting)
+
+        self.steps_done += 1
         self.updater.after_step()
         self.average.after_step(self.steps_done, self.stack.weights.detach())
-        self.history.add_update(update, batch)
-        return update.losses.sum()
+        self.norms.append(update.gradient_norms)
+        for result, each in zip(update.passes, self.waiting, strict=True):
+            self.history.add("train", result, each)
+        self.waiting = []
+        return self._for_callbacks(update.passes[-1])
 
-    def validation_step(self, batch: Batch[Tensor], batch_idx: int) -> None:
-        self.history.add_validation(self.stack(batch.x), batch)
+    def on_train_batch_end(self, *_: Any) -> None:
+        """Training always ends with a validation."""
+        trainer = self.trainer
+        is_last_epoch = self.current_epoch + 1 == self.config.trainer.epochs
+        self.has_ended = self.steps_done == self.config.trainer.steps or (
+            is_last_epoch and trainer.is_last_batch
+        )
+        if self.has_ended or trainer.should_stop:
+            trainer.should_stop, trainer.check_val_every_n_epoch = True, 1
+
+    def validation_step(self, batch: Any, batch_idx: int) -> dict[str, Tensor] | None:
+        if batch_idx == 0 and self.config.callbacks:
+            self.validated = self.stack.snapshot(0)  # a callback may have swapped in an average
+        result = (self.objective.evaluate if self.config.callbacks else self.objective.validate)(
+            self.stack, batch
+        )
+        if not self.trainer.sanity_checking:
+            self.history.add("val", result, batch)
+        return self._for_callbacks(result)
 
     def on_validation_model_zero_grad(self) -> None:
         """Leave the last gradient in place, for TensorBoard's histograms."""
 
     def on_validation_epoch_end(self) -> None:
-        """Close the epoch for each trial, before any callback looks at it."""
-        rows = self.history.close_epoch(
-            self.current_epoch + 1, self.steps_done, self.rates, self._means()
-        )
-        for slot, (learner, row) in enumerate(zip(self.learners, rows, strict=True)):
-            learner.finish_epoch(row, partial(self.stack.snapshot, slot))
-        self.updater.after_epoch(rows[0][VALIDATION_LOSS.name] or 0.0)
-        if self.learners[0].config.callbacks:
-            figures = {name: float(v) for name, v in rows[0].items() if v is not None}
-            self.log_dict(figures, logger=False)
+        """Add a row to each trial's history, before any callback looks at it."""
+        if self.trainer.sanity_checking:
+            return
+        columns = self.history.figures(self._over_processes)
+        columns["grad_norm"], self.norms = torch.cat(self.norms, 1).mean(1), []
+        names = self.own_columns = ["epoch", "step", "lr", *columns]
+        by_trial = zip(self.rates, *(column.tolist() for column in columns.values()), strict=True)
+        for slot, (learner, values) in enumerate(zip(self.learners, by_trial, strict=True)):
+            row = dict(zip(names, (self.current_epoch + 1, self.steps_done, *values), strict=True))
+            if learner.is_training:
+                learner.add_row(row, partial(self.snapshot, slot), self.has_ended)
+        self.updater.after_validation(row.get(VALIDATION_LOSS.name) or 0.0)
+        self.rates = self.updater.rates
+        if self.config.callbacks:
+            self.log_dict(
+                {name: float(v) for name, v in row.items() if v is not None},
+                logger=False,
+                batch_size=1,
+            )
+        if not any(learner.is_training for learner in self.learners):
+            self.trainer.should_stop = True
+
+    def snapshot(self, slot: int) -> Weights:
+        """A trial's weights as they were last validated."""
+        return self.validated if self.config.callbacks else self.stack.snapshot(slot)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """For a ModelCheckpoint of the user's: the weights as their network names them."""
         checkpoint["network"] = self.stack.snapshot(0)
 
-    @property
-    def steps_done(self) -> int:
-        return self.current_epoch * len(self.train_feed.sizes) + self.batches_done
-
-    def drop_stopped(self) -> None:
-        """Prepare the next epoch for the trials that go on, or end training if none does."""
+    def end_epoch(self) -> None:
+        """Move the schedule, and drop the trials that have stopped."""
+        self.epochs_done += 1
+        self.updater.after_epoch()
         slots = [slot for slot, learner in enumerate(self.learners) if learner.is_training]
         if slots and len(slots) < len(self.learners):
             others = (self.history, self.average, self.train_feed, self.val_feed)
             for part in (self.stack, self.updater, self.objective, *others):
                 part.keep(slots)
+            self.norms = [norms[slots] for norms in self.norms]
         self.learners = [self.learners[slot] for slot in slots]
         if slots:
-            self._reseed()
+            self._begin_epoch()
         else:
             self.trainer.should_stop = True
 
-    def _reseed(self) -> None:
-        epoch = len(self.learners[0].progress.history)
+    def _begin_epoch(self) -> None:
         seeds = [learner.config.seed for learner in self.learners]
-        self.train_feed.begin(epoch, seeds)
-        self.stack.streams.reseed([(seed, epoch) for seed in seeds])
+        self.train_feed.begin(self.epochs_done, seeds)
+        self.stack.streams.reseed([(seed, self.epochs_done) for seed in seeds])
 
-    def _backward(self, loss: Tensor, rows: int) -> None:
-        if (processes := self.trainer.world_size) > 1:
-            # DDP averages gradients evenly, though a batch may not divide evenly.
-            loss = loss * (rows * processes / self.train_feed.sizes[self.batches_done - 1])
-        self.manual_backward(loss)
+    def _backward(self, loss: Tensor) -> None:
+        # DDP averages gradients evenly, though a batch may not divide evenly.
+        processes = self.trainer.world_size
+        share = processes * self.train_feed.share_of(self.batches_done - 1) if processes > 1 else 1
+        factor = share / self.config.trainer.accumulate_grad_batches
+        if scaler := getattr(self.trainer.precision_plugin, "scaler", None):
+            self.updater.loss_scale = scaler.get_scale()
+        self.manual_backward(loss if factor == 1 else loss * factor)
 
-    def _means(self) -> dict[str, Tensor]:
-        """The epoch's training figures, over all processes."""
-        tally = self.history.train
-        share, means = tally.rows_seen / self.train_feed.rows, tally.drain()
+    def _over_processes(self, mean: Tensor, rows: int) -> Tensor:
         if self.trainer.world_size == 1:
-            return means
+            return mean
         total = partial(self.trainer.strategy.reduce, reduce_op="sum")
-        return {name: total((mean * share).to(self.device)).cpu() for name, mean in means.items()}
+        return (
+            total((mean * rows).to(self.device)) / total(mean.new_tensor(rows).to(self.device))
+        ).cpu()
+
+    def _for_callbacks(self, result: Pass) -> dict[str, Tensor] | None:
+        """The user's callbacks come with a stack of one, and get that trial's results."""
+        if not self.config.callbacks:
+            return None
+        outputs = {} if result.outputs is None else {"outputs": result.outputs[0]}
+        return (
+            {name: value[0] for name, value in result.scalars.items()}
+            | {"loss": result.losses[0]}
+            | outputs
+        )
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """For Lightning's weight averaging, which needs a second stack but no second data set."""
+        twin = copy.copy(self)
+        twin._modules = self._modules | {"stack": copy.deepcopy(self.stack, memo)}
+        return twin

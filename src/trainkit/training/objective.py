@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +10,17 @@ from torch import Tensor, nn
 from trainkit.common.building import build_function
 from trainkit.config.components import LossConfig, OwnLossConfig
 from trainkit.inputs.dataset import Dataset
+from trainkit.inputs.split import Batch
 from trainkit.targets.target import Target
+from trainkit.training.stack import Stack
+
+
+class Pass(NamedTuple):
+    """What a batch gave, each with the trials first."""
+
+    losses: Tensor
+    outputs: Tensor | None
+    scalars: dict[str, Tensor]  # of a step of the user's
 
 
 class Objective(nn.Module):
@@ -24,7 +34,7 @@ class Objective(nn.Module):
         self.own: Callable[[Tensor, Tensor], Tensor] | None = None
         self.smoothing, balanced = 0.0, False
         if isinstance(config, OwnLossConfig):
-            self.own = build_function(_with_tensors(config.spec()))
+            self.own = build_function(loss_spec(config))
         else:
             self.smoothing, balanced = config.label_smoothing, config.class_weights == "balanced"
         self.targets = [
@@ -32,6 +42,14 @@ class Objective(nn.Module):
         ]
         weights = [target.loss_weights for target in self.targets]
         self.register_buffer("class_weights", torch.tensor(weights) if balanced else None)
+
+    def evaluate(self, stack: Stack, batch: Batch[Tensor]) -> Pass:
+        outputs = stack(batch.x)  # [trials, rows, outputs]
+        return Pass(self(outputs, batch.y, batch.weights), outputs.detach(), {})
+
+    def validate(self, stack: Stack, batch: Batch[Tensor]) -> Pass:
+        """The history computes the losses later, of many batches at once."""
+        return Pass(batch.x.new_empty(0), stack(batch.x), {})
 
     def forward(self, outputs: Tensor, y: Tensor, weights: Tensor | None = None) -> Tensor:
         """Each trial's mean loss, [trials]. `weights` are the rows' own, [trials, rows]."""
@@ -67,7 +85,8 @@ def members_as_rows(outputs: Tensor, *by_row: Any) -> tuple[Any, ...]:
     return outputs.flatten(1, 2), *repeated
 
 
-def _with_tensors(spec: dict[str, Any]) -> dict[str, Any]:
+def loss_spec(config: OwnLossConfig) -> dict[str, Any]:
     """torch's losses take class weights as a tensor, which YAML can only list."""
-    weights = spec.get("weight")
-    return spec | {"weight": torch.tensor(weights).float()} if isinstance(weights, list) else spec
+    spec = config.spec()
+    listed = [name for name in ("weight", "pos_weight") if isinstance(spec.get(name), list)]
+    return spec | {name: torch.tensor(spec[name]).float() for name in listed}

@@ -2,7 +2,10 @@
 
 import math
 import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,18 +13,25 @@ from torch import Tensor
 
 from trainkit.common.building import blamed
 from trainkit.common.errors import UserError
-from trainkit.config.schema import Config
 from trainkit.config.trial import Trial
 from trainkit.inputs.dataset import Dataset
 from trainkit.models import SHIPPED
 from trainkit.models.network import check_size
-from trainkit.targets.metric import Metric, Monitor
+from trainkit.targets.metric import (
+    Metric,
+    Monitor,
+    figure_name,
+)
+from trainkit.training.batches import schedule_length
 from trainkit.training.callbacks.own import own_callbacks
-from trainkit.training.feed import BatchPlan, as_dtype, dtype_of
-from trainkit.training.learner import Learner, initial_network
-from trainkit.training.objective import Objective
+from trainkit.training.feed import as_dtype, dtype_of, make_feed
+from trainkit.training.learner import Learner, ReportingLearner, make_learner
+from trainkit.training.networks import initial_network
 from trainkit.training.stack import Stack
-from trainkit.training.updates import make_updater, updates_stack
+from trainkit.training.suitability import refuse_unused, try_module
+from trainkit.training.trainer import make_trainer
+from trainkit.training.updates import make_updater, obstacle_to_stacking
+from trainkit.training.whole_step import WholeStep
 
 MAX_TRACED_UPDATES = 100_000
 MAX_STEP_BYTES = 16 * 2**30
@@ -30,43 +40,88 @@ _ROWS, _LOSS_ROWS = 4, 64
 
 @dataclass(frozen=True)
 class Probe:
-    stacks: bool
-    parameters: int
-    activations: int  # values that one trial's step holds for the backward pass
-    held_outputs: int  # values that its metrics hold until the end of an epoch
+    obstacle: str | None  # why it cannot train in a stack
     monitor: Monitor
-    metrics: list[Metric]  # the user's own, and the monitored one
+    shares_batches: bool  # whether a stack's trials need one seed and one split
+    parameters: int = 0
+    activations: int = 0  # values that one trial's step holds for the backward pass
+    held_outputs: int = 0  # values that its metrics hold until the end of an epoch
+    metrics: Sequence[Metric] = ()  # the user's own, and the monitored one
 
 
 def probe(trial: Trial, dataset: Dataset) -> Probe:
     config, offered = trial.config, dataset.encoder.model_arguments()
     check_size(config.model.spec(), dataset.input_shape, dataset.out_features, **offered)
-    with blamed("The loss cannot be built"):
-        Objective(config.loss, [dataset])
-    learner = Learner(trial, dataset)
-    size = learner.batches.size
-    _check_batches(config, learner.batches)
-    x = torch.tensor(dataset.train.take(slice(_ROWS)).x, dtype=dtype_of(config))
-    with blamed(f"The model does not work on inputs of shape {list(x.shape)}"):
-        stack = Stack([learner.network])
-        outputs, held = _forward(stack, x)
-    _check_outputs(outputs.detach(), len(x), dataset)
-    _check_loss(learner)
-    with blamed("The optimiser or its schedule cannot be built"):
-        make_updater(stack, [config], len(learner.batches.sizes))
+    with blamed("The model or its loss cannot be built"):
+        learner = make_learner(trial, dataset)
+    _check_settings(learner)
     with blamed("A callback cannot be built"):
-        own_callbacks(config)
-    activations = held * size // len(x)
+        make_trainer(learner, own_callbacks(config), folder=None, alone=True)
+    if learner.is_lightning:
+        return Probe("it is a LightningModule", try_module(learner), shares_batches=True)
+
+    stack = Stack([learner.network])
+    with blamed("The optimiser or its schedule cannot be built"):
+        make_updater(stack, [config], schedule_length(config, learner.batches))
+    if isinstance(learner, ReportingLearner):
+        batch, activations = _try_step(learner, stack)
+        run = partial(_losses, learner.whole_step, batch)
+    else:
+        x, activations = _try_network(learner, stack)
+        run = partial(_outputs, x)
     if 4 * activations > MAX_STEP_BYTES:
         raise UserError(
             f"One step would hold about {4 * activations >> 30} GB, past the limit of "
             f"{MAX_STEP_BYTES >> 30}. Lower data.batch_size, or make the model smaller."
         )
-    stacks = updates_stack(config) and config.trainer.devices == 1
-    stacks = stacks and (config.model.factory in SHIPPED or _stacks_faithfully(config, dataset, x))
-    tracked = [learner.metrics[name] for name in (*config.metrics, learner.monitor.metric)]
-    held_outputs = 4 * len(dataset.val) * dataset.out_features * bool(learner.whole_split_metrics)
-    return Probe(stacks, stack.weights.numel(), activations, held_outputs, learner.monitor, tracked)
+    is_ours = learner.is_scored and config.model.factory in SHIPPED
+    obstacle = "it uses DDP" if config.trainer.is_distributed else obstacle_to_stacking(config)
+    tracked = dict.fromkeys([*config.metrics, learner.monitor.metric] if learner.metrics else [])
+    return Probe(
+        obstacle=obstacle or (None if is_ours else _obstacle_in_vmap(learner, run)),
+        monitor=learner.monitor,
+        shares_batches=not learner.is_scored or dataset.train.source is not None,
+        parameters=stack.weights.numel(),
+        activations=activations,
+        held_outputs=4
+        * len(dataset.val)
+        * dataset.out_features
+        * bool(learner.whole_split_metrics),
+        metrics=[learner.metrics[name] for name in tracked],
+    )
+
+
+def _try_network(learner: Learner, stack: Stack) -> tuple[Tensor, int]:
+    """A few inputs, and the values that a whole batch would hold."""
+    x = torch.tensor(learner.dataset.train.take(slice(_ROWS)).x, dtype=dtype_of(learner.config))
+    with blamed(f"The model does not work on inputs of shape {list(x.shape)}"):
+        outputs, held = _counting_values(stack, partial(_outputs, x))
+    _check_outputs(outputs.detach(), len(x), learner.dataset)
+    _check_loss(learner)
+    return x, held * learner.batches.size // len(x)
+
+
+def _try_step(learner: ReportingLearner, stack: Stack) -> tuple[Any, int]:
+    """The first batch, and the values that the user's step holds for it."""
+    feed = make_feed([learner.dataset.train], learner.batches, learner.config, stacked=False)
+    feed.begin(0, [learner.config.seed])
+    with blamed(f"{learner.config.loss.factory} does not work on the first batch"):  # type: ignore[union-attr]
+        batch = next(iter(feed))
+        result, held = _counting_values(stack, lambda s: learner.whole_step.evaluate(s, batch))
+        result.losses.sum().backward()
+    sides = ("train", "val") if learner.has_validation else ("train",)
+    learner.choose_monitor(
+        {figure_name(side, name): 0 for name in result.scalars for side in sides}
+    )
+    return batch, held
+
+
+def _outputs(x: Tensor, stack: Stack) -> Tensor:
+    return stack(x.expand(len(stack), *x.shape))
+
+
+def _losses(step: WholeStep, batch: Any, stack: Stack) -> Tensor:
+    return step.evaluate(stack, batch).losses
 
 
 def check_metrics(probed: Probe, dataset: Dataset) -> None:
@@ -110,20 +165,23 @@ def _check_loss(learner: Learner) -> None:
         raise UserError(f"{opening}: its gradient is zero.")
 
 
-def _check_batches(config: Config, batches: BatchPlan) -> None:
+def _check_settings(learner: Learner) -> None:
+    config, batches = learner.config, learner.batches
     if batches.size < batches.fewest:
         raise UserError(
             f"A batch of {batches.size} is too small: each device needs a row, and BatchNorm two. "
             "Raise data.batch_size."
         )
-    if config.trace and config.trainer.max_epochs * len(batches.sizes) > MAX_TRACED_UPDATES:
+    updates = config.trainer.steps or config.trainer.epochs * (batches.count or MAX_TRACED_UPDATES)
+    if config.trace and updates > MAX_TRACED_UPDATES:
         raise UserError(
             f"trace=true is limited to {MAX_TRACED_UPDATES:,} updates. Lower trainer.max_epochs."
         )
+    refuse_unused(learner)
 
 
-def _forward(stack: Stack, x: Tensor) -> tuple[Tensor, int]:
-    """The outputs, and how many values the pass saved, apart from the weights."""
+def _counting_values(stack: Stack, run: Callable[[Stack], Any]) -> tuple[Any, int]:
+    """What `run` gives, and how many values it saved for the backward pass, beside the weights."""
     saved: dict[int, int] = {}
 
     def note(tensor: Tensor) -> Tensor:
@@ -132,21 +190,30 @@ def _forward(stack: Stack, x: Tensor) -> tuple[Tensor, int]:
 
     stack.streams.reseed([(0,)])
     with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
-        outputs = stack(x[None])
+        result = run(stack)
     saved.pop(stack.weights.untyped_storage().data_ptr(), None)
-    return outputs, sum(saved.values())
+    return result, sum(saved.values())
 
 
-def _stacks_faithfully(config: Config, dataset: Dataset, x: Tensor) -> bool:
-    """Whether vmap can train the user's module, and two stacked copies answer as they do alone."""
-    networks = [initial_network(config.model_copy(update={"seed": s}), dataset) for s in (0, 1)]
-    stack, both = Stack(networks), torch.stack([x, x])
-    stack.streams.reseed([(0,), (1,)])
+def _obstacle_in_vmap(learner: Learner, run: Callable[[Stack], Tensor]) -> str | None:
+    """Whether vmap can train the user's code, and two stacked copies answer as they do alone."""
+    configs = [learner.config.model_copy(update={"seed": s, "init_from": None}) for s in (0, 1)]
+    networks = [initial_network(config, learner.dataset, learner.is_scored) for config in configs]
+
+    def results(trials: list[int]) -> Tensor:
+        stack = Stack([networks[trial] for trial in trials])
+        stack.streams.reseed([(trial,) for trial in trials])
+        torch.default_generator.manual_seed(0)
+        (trained := run(stack.train())).sum().backward()
+        with torch.no_grad():
+            return torch.cat(
+                [trained.reshape(len(stack), -1), run(stack.eval()).reshape(len(stack), -1)], 1
+            )
+
     try:
         with warnings.catch_warnings(action="ignore"):
-            alone = torch.stack([network.eval()(x) for network in networks])
-            agree = torch.allclose(stack.eval()(both), alone, rtol=1e-3, atol=1e-5)
-            stack.train()(both).sum().backward()
-    except Exception:  # whatever the obstacle, the trial can still train alone
-        return False
-    return agree
+            alone, together = torch.cat([results([0]), results([1])]), results([0, 1])
+    except Exception as error:  # whatever it is, the trial can still train alone
+        return "vmap cannot run it: " + str(error).partition("\n")[0].partition(". ")[0][:200]
+    agree = torch.allclose(together, alone, rtol=1e-3, atol=1e-4)
+    return None if agree else "it answers differently under vmap"

@@ -1,7 +1,8 @@
 """K networks of one shape, run as one."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -48,12 +49,32 @@ class Stack(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """[trials, rows, …] to [trials, rows, outputs]."""
-        if self._template[0].training != self.training:
-            self._template[0].train(self.training)
-        slots = torch.arange(len(self), device=x.device)
+        slots = self._ready()
         if len(self) == 1:
             return self._one(self._tensors(self.weights.view(-1), 0), slots, x[0]).unsqueeze(0)
         return vmap(self._one)(self._tensors(self.weights, slice(None)), slots[:, None], x)
+
+    def call(self, function: Callable[[nn.Module, Any], Weights], batch: Any) -> Weights:
+        """Each trial's `function(network, batch)`. They have one seed, so they draw alike."""
+        slots, caller = self._ready(), _Caller(self._template[0], function)
+
+        def one(tensors: Weights, slot: Tensor) -> Weights:
+            self.streams.slot = slot
+            prefixed = {f"network.{name}": tensor for name, tensor in tensors.items()}
+            return functional_call(caller, prefixed, (batch,), tie_weights=self.tied)
+
+        if len(self) == 1:
+            results = one(self._tensors(self.weights.view(-1), 0), slots)
+            return {name: value.unsqueeze(0) for name, value in results.items()}
+        return vmap(one, randomness="same")(
+            self._tensors(self.weights, slice(None)), slots[:, None]
+        )
+
+    def _ready(self) -> Tensor:
+        """Put the network in the stack's own mode, and give each trial's slot."""
+        if self._template[0].training != self.training:
+            self._template[0].train(self.training)
+        return torch.arange(len(self), device=self.weights.device)
 
     def _one(self, tensors: Weights, slot: Tensor, x: Tensor) -> Tensor:
         self.streams.slot = slot
@@ -81,6 +102,22 @@ class Stack(nn.Module):
         for layer in self._template[0].modules():
             if isinstance(layer, TrialDropout):
                 layer.rates = [layer.rates[trial] for trial in trials]
+
+
+class _Caller(nn.Module):
+    """`functional_call` lends its tensors to a forward pass alone, so this makes the step one."""
+
+    def __init__(self, network: nn.Module, function: Callable[[nn.Module, Any], Weights]) -> None:
+        super().__init__()
+        self.network, self.function = network, function
+
+    def forward(self, batch: Any) -> Weights:
+        return self.function(self.network, batch)
+
+
+def snapshot_of(network: nn.Module) -> Weights:
+    tensors = dict(network.named_parameters()) | dict(network.named_buffers())
+    return {name: tensor.detach().to("cpu", copy=True) for name, tensor in tensors.items()}
 
 
 def load_snapshot(network: nn.Module, snapshot: Weights) -> None:

@@ -5,20 +5,20 @@ to the host, such as moving the schedule and keeping the history, is left to its
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor
 from torch.optim import Optimizer
 
-from trainkit.inputs.split import Batch
-from trainkit.training.objective import Objective
+from trainkit.training.objective import Objective, Pass
 from trainkit.training.stack import Stack
 from trainkit.training.updates import Updater
+from trainkit.training.whole_step import WholeStep
 
 
 class State(NamedTuple):
     stack: Stack
-    objective: Objective
+    objective: Objective | WholeStep
     updater: Updater
     # Lightning passes its own versions of these two, so that callbacks and DDP take part.
     optimizer: Optimizer
@@ -26,24 +26,25 @@ class State(NamedTuple):
 
 
 class Update(NamedTuple):
-    outputs: Tensor  # [trials, rows, outputs]
-    losses: Tensor  # [trials]
+    passes: list[Pass]  # one for each batch
     gradient_norms: Tensor  # [trials, 1], before clipping
 
 
-def step(state: State, batch: Batch[Tensor]) -> Update:
-    passes = []
+def step(state: State, *batches: Any) -> Update:
+    """Several batches accumulate their gradients into the one update."""
+    updates = []
 
     def closure() -> Tensor:  # which an optimiser such as L-BFGS calls several times
-        outputs = state.stack(batch.x)
-        losses = state.objective(outputs, batch.y, batch.weights)
-        state.stack.weights.grad = None
-        # Trials share no weights, so the sum gives each the gradient it would have alone.
-        state.backward(total := losses.sum())
-        passes.append(Update(outputs.detach(), losses.detach(), state.updater.clip()))
+        state.stack.weights.grad, passes = None, []
+        for batch in batches:
+            result = state.objective.evaluate(state.stack, batch)
+            # Trials share no weights, so the sum gives each the gradient it would have alone.
+            state.backward(total := result.losses.sum())
+            passes.append(result._replace(losses=result.losses.detach()))
+        updates.append(Update(passes, state.updater.clip()))
         state.updater.hand_over()
         return total
 
     state.optimizer.step(closure)  # type: ignore[arg-type]
     state.updater.finish()
-    return passes[0]
+    return updates[0]

@@ -25,29 +25,35 @@ _PROPORTIONAL = {f"trainkit.training.schedules.{name}" for name in ("constant", 
 }
 
 
-def updates_stack(config: Config) -> bool:
-    return (
-        not config.callbacks  # which may read or set the optimiser's real rate
-        and config.optim.factory in _ELEMENTWISE
-        and config.schedule.factory in _PROPORTIONAL
-        and not {"maximize", "decoupled_weight_decay", "fused"} & set(config.optim.spec())
-    )
+def obstacle_to_stacking(config: Config) -> str | None:
+    """Why one optimiser cannot serve several trials with these settings."""
+    obstacles = {
+        "callbacks see one model": config.callbacks,  # and may read or set its real rate
+        "under 16-mixed, one trial's overflow would skip the others' step": config.trainer.precision
+        == "16-mixed",
+        "its optimiser does not treat each weight alone": config.optim.factory not in _ELEMENTWISE
+        or {"maximize", "decoupled_weight_decay", "fused"} & set(config.optim.spec()),
+        "its schedule does not just multiply the rate": config.schedule.factory
+        not in _PROPORTIONAL,
+    }
+    return next((reason for reason, applies in obstacles.items() if applies), None)
 
 
 class Updater:
     """One trial under any optimiser and schedule, which see its parameters as they are."""
 
-    def __init__(self, stack: Stack, configs: Sequence[Config], batches: int) -> None:
+    def __init__(
+        self, stack: Stack, configs: Sequence[Config], schedule_length: int | None
+    ) -> None:
         config = configs[0]
         self.stack = stack
         self.optimizer = self._optimizer(configs)
         self.per_step = config.schedule.interval == "step"
-        total = config.trainer.max_epochs * (batches if self.per_step else 1)
-        self.scheduler = build(
-            config.schedule.spec("interval"), optimizer=self.optimizer, total_steps=total
-        )
+        total = {"total_steps": schedule_length} if schedule_length else {}
+        self.scheduler = build(config.schedule.spec("interval"), optimizer=self.optimizer, **total)
         clips = [each.trainer.gradient_clip_val or math.inf for each in configs]
         self.clips = self._column(clips) if min(clips) < math.inf else None
+        self.loss_scale = 1.0  # by which float16 training has multiplied the gradients
         self.clips_norm = config.trainer.gradient_clip_algorithm == "norm"
 
     def _column(self, values: Sequence[float]) -> Tensor:
@@ -71,10 +77,11 @@ class Updater:
     def clip(self) -> Tensor:
         """Clip each trial's gradient by itself, and return the norms that they had."""
         norms = torch.linalg.vector_norm(self._gradients, dim=1, keepdim=True)
+        norms = norms if self.loss_scale == 1 else norms / self.loss_scale
         if self.clips is not None and self.clips_norm:
             self._gradients.mul_((self.clips / (norms + 1e-6)).clamp_(max=1))
         elif self.clips is not None:
-            self._gradients.clamp_(-self.clips, self.clips)
+            self._gradients.clamp_(-self.clips * self.loss_scale, self.clips * self.loss_scale)
         return norms
 
     def hand_over(self) -> None:
@@ -90,10 +97,12 @@ class Updater:
         if self.per_step and not isinstance(self.scheduler, ReduceLROnPlateau):
             self.scheduler.step()
 
-    def after_epoch(self, validation_loss: float) -> None:
+    def after_validation(self, validation_loss: float) -> None:
         if isinstance(self.scheduler, ReduceLROnPlateau):
             self.scheduler.step(validation_loss)
-        elif not self.per_step:
+
+    def after_epoch(self) -> None:
+        if not (self.per_step or isinstance(self.scheduler, ReduceLROnPlateau)):
             self.scheduler.step()
 
     def state_dict(self) -> dict[str, Any]:
@@ -153,5 +162,7 @@ class StackUpdater(Updater):
         self.clips = None if self.clips is None else self.clips[trials]
 
 
-def make_updater(stack: Stack, configs: Sequence[Config], batches: int) -> Updater:
-    return (StackUpdater if updates_stack(configs[0]) else Updater)(stack, configs, batches)
+def make_updater(stack: Stack, configs: Sequence[Config], schedule_length: int | None) -> Updater:
+    return (Updater if obstacle_to_stacking(configs[0]) else StackUpdater)(
+        stack, configs, schedule_length
+    )

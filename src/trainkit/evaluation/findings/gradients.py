@@ -53,7 +53,7 @@ def _vanishing(record: RunRecord) -> Finding | None:
     if len(layers) < 2 or not layers[0]["grad_rms"] * ratio < layers[-1]["grad_rms"]:
         return None
     first, last = layers[0], layers[-1]
-    if 10 * (last["weight_rms"] or 0) < (first["weight_rms"] or 0):
+    if 3 * (last["weight_rms"] or 0) < (first["weight_rms"] or 0):
         return None  # a last layer that starts at zero passes back little until it has grown
     message = (
         f"Gradients vanish on their way back: their size is {last['grad_rms']:.2g} at "

@@ -1,24 +1,87 @@
-"""Rows as the user's own Dataset gives them, which need no encoding."""
+"""Rows as the user's own Dataset gives them. Several inputs are laid end to end in one row."""
 
+import math
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
+from pydantic import Field
+from torch import Tensor
 
 from trainkit.common.errors import UserError
+from trainkit.common.fields import Stored
 from trainkit.inputs.encoder import Encoder, NewInputs
+from trainkit.inputs.own.items import inputs_and_target
 from trainkit.inputs.settings import DataConfig
+
+
+class Input(Stored):
+    name: str  # its key in a dict, or its place in a tuple
+    shape: list[int]
+    is_whole: bool
 
 
 class TensorEncoder(Encoder):
     kind: Literal["tensors"] = "tensors"
+    inputs: list[Input] = Field(default_factory=list)
+    target_key: str | None = None
+
+    @classmethod
+    def of(cls, batch: Mapping[str, Tensor], target_key: str | None) -> Self:
+        inputs = [
+            Input(name=name, shape=list(x.shape[1:]), is_whole=not x.is_floating_point())
+            for name, x in batch.items()
+        ]
+        return cls(inputs=inputs, target_key=target_key)
+
+    @property
+    def size(self) -> int:
+        return sum(math.prod(each.shape) for each in self.inputs)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.size,) if len(self.inputs) > 1 else tuple(self.inputs[0].shape) or (1,)
+
+    def pair(self, batch: Any) -> tuple[np.ndarray, np.ndarray]:
+        """A batch's inputs as float32 rows, and its targets as they are."""
+        inputs, y = inputs_and_target(batch, self.target_key)
+        return self._rows([x.numpy() for x in inputs.values()]), y.numpy()
+
+    def _rows(self, arrays: list[np.ndarray]) -> np.ndarray:
+        for array, used in zip(arrays, self.inputs, strict=True):
+            if list(array.shape[1:]) != used.shape:
+                raise ValueError(
+                    f"its inputs have the shapes {used.shape} and {list(array.shape[1:])}"
+                )
+        flat = [array.reshape(len(array), -1).astype(np.float32, copy=False) for array in arrays]
+        return (np.hstack(flat) if len(flat) > 1 else flat[0]).reshape(-1, *self.shape)
+
+    def model_arguments(self) -> dict[str, Any]:
+        return {"separate_inputs": self._separate} if len(self.inputs) > 1 else {}
+
+    def _separate(self, x: Tensor) -> dict[str, Tensor]:
+        pieces = x.split([math.prod(each.shape) for each in self.inputs], 1)
+        return {
+            used.name: (piece.long() if used.is_whole else piece).reshape(-1, *used.shape)
+            for used, piece in zip(self.inputs, pieces, strict=True)
+        }
 
     def new_inputs(
         self, data: Any, reading: DataConfig, input_shape: tuple[int, ...], rolling: bool
     ) -> NewInputs:
-        """An array, or a .npy file."""
+        """An array or a .npy file; or of several inputs, a tuple or a dict of arrays."""
+        if len(self.inputs) > 1 and isinstance(data, Mapping | tuple):
+            try:
+                arrays = (
+                    [data[each.name] for each in self.inputs] if isinstance(data, Mapping) else data
+                )
+                data = self._rows([np.asarray(array) for array in arrays])
+            except (KeyError, ValueError) as error:
+                needed = ", ".join(f"{each.name} {each.shape}" for each in self.inputs)
+                raise UserError(f"This model takes rows of these inputs: {needed}.") from error
         is_path = isinstance(data, str | os.PathLike)
         name = os.fspath(data) if is_path else "The array"
         needed = f"This model takes numbers of shape [rows, {', '.join(map(str, input_shape))}]"

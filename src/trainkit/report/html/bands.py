@@ -53,7 +53,7 @@ def overlay(comparison: Comparison) -> Overlay | None:
             drawn += [trace | {"meta": group.rank, "visible": shown} for trace in band]
     if not legend:
         return None
-    last = max(int(trace["x"].max(initial=1)) for trace in traces[metric])
+    last = max(int(trace["x"].max(initial=1)) for trace in traces[comparison.ranked_by])
     charts = {column: _chart(column, drawn, last, kind) for column, drawn in traces.items()}
     if (level := comparison.groups[0].baseline) is not None:
         across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level}

@@ -62,9 +62,9 @@ def spans_decades(kind: type[Target], name: str) -> bool:
     return metric is None or metric.highest == math.inf
 
 
-def by_epoch(last: int, values: Iterable[float | None]) -> Spec:
+def by_epoch(last: int, values: Iterable[float | None], clock: str = "epoch") -> Spec:
     """The layout for curves of these values."""
-    epochs = axis("epoch") | ({"dtick": 1} if last <= _FEW_POINTS else {})
+    epochs = axis(clock) | ({"dtick": 1} if last <= _FEW_POINTS else {})
     return {"xaxis": epochs, "yaxis": axis("", values), "hovermode": "x unified"}
 
 

@@ -18,22 +18,53 @@ from trainkit.runs.record import RunRecord
 from trainkit.targets.metric import (
     LOSS,
     figure_name,
+    split_and_metric,
 )
 
 _MOST_EPOCHS = 2000
 
 
 def training_curves(record: RunRecord) -> list[Chart]:
-    if all(row[LOSS] is None for row in record.history):
+    if all(
+        row.get(record.monitor.name) is None and row.get(LOSS) is None for row in record.history
+    ):
         return []
+    if not record.data.target_kind.is_scored:
+        return _reported_curves(record)
     rate, norm = _column(record, "lr", "rate", BLUE), _column(record, "grad_norm", "norm", BLUE)
-    from_zero = by_epoch(len(record.history), []) | {"yaxis": {"rangemode": "tozero"}}
+    from_zero = _layout(record, []) | {"yaxis": {"rangemode": "tozero"}}
     shown = dict.fromkeys([LOSS, record.data.target_kind.headline.name, record.monitor.metric])
     return [
         *(_learning_curve(record, name) for name in shown),
         Chart("Learning rate", [rate], from_zero, height=180),
-        Chart("Gradient norm", [norm], by_epoch(len(record.history), norm["y"]), height=180),
+        Chart("Gradient norm", [norm], _layout(record, norm["y"]), height=180),
     ]
+
+
+def _reported_curves(record: RunRecord) -> list[Chart]:
+    """A chart for each figure of the user's, with its training and validation curves together."""
+    charts: dict[str, list[Spec]] = {}
+    for column in dict.fromkeys(name for row in record.history for name in row):
+        split, metric = split_and_metric(column)
+        if column not in ("epoch", "step") and record.shows(column):
+            title = metric.removeprefix("train/").removeprefix("train_")
+            charts.setdefault(title, []).append(
+                _column(record, column, column, ORANGE if split == "val" else BLUE)
+            )
+    return [
+        Chart(
+            title,
+            data,
+            _layout(record, [y for each in data for y in each["y"]])
+            | {"showlegend": True}
+            | _best_epoch(record),
+        )
+        for title, data in charts.items()
+    ]
+
+
+def _layout(record: RunRecord, values: list[float | None]) -> Spec:
+    return by_epoch(int(record.history[-1][record.clock] or 0), values, record.clock)
 
 
 def _learning_curve(record: RunRecord, name: str) -> Chart:
@@ -50,7 +81,7 @@ def _learning_curve(record: RunRecord, name: str) -> Chart:
         epochs = data[0]["x"]
         data.append(line("baseline", epochs, [level] * len(epochs), GREY, dash="dash", width=1.5))
     values = [value for trace in data for value in trace["y"] if spans_decades(kind, name)]
-    layout = by_epoch(len(record.history), values) | {"showlegend": True}
+    layout = _layout(record, values) | {"showlegend": True}
     return Chart(title, data, layout | _best_epoch(record), height=300)
 
 
@@ -63,10 +94,16 @@ def _best_epoch(record: RunRecord) -> Spec:
         or record.data.scored_on_training_rows
     ):
         return {}
-    best = row["epoch"]
+    best = row[record.clock]
     upright = {"type": "line", "x0": best, "x1": best, "y0": 0, "y1": 1, "yref": "paper"}
-    label = {"text": f"best epoch: {best}", "x": best, "y": 1, "yref": "paper", "showarrow": False}
-    side = "right" if (best or 0) > len(record.history) / 2 else "left"
+    label = {
+        "text": f"best {record.clock}: {best}",
+        "x": best,
+        "y": 1,
+        "yref": "paper",
+        "showarrow": False,
+    }
+    side = "right" if (best or 0) > (record.history[-1][record.clock] or 0) / 2 else "left"
     return {
         "shapes": [upright | {"line": {"color": INK, "width": 1, "dash": "dot"}}],
         "annotations": [label | {"xanchor": side, "yanchor": "bottom", "font": {"color": INK}}],
@@ -76,4 +113,6 @@ def _best_epoch(record: RunRecord) -> Spec:
 
 def _column(record: RunRecord, column: str, name: str, colour: str) -> Spec:
     rows = [record.history[place] for place in thinned(len(record.history), _MOST_EPOCHS)]
-    return curve(name, [row["epoch"] for row in rows], [row.get(column) for row in rows], colour)
+    return curve(
+        name, [row[record.clock] for row in rows], [row.get(column) for row in rows], colour
+    )

@@ -33,11 +33,15 @@ def run_page(folder: Path) -> dict[str, Any]:
         "replay": replay(record),
         "predictions": prediction_charts(record),
         "weights": first_layer(folder),
-        "splits": [SPLIT_WORDS[split] for split in splits],
+        "splits": [SPLIT_WORDS[split] for split in splits]
+        if kind.is_scored
+        else ["value"] * bool(splits),
         "figures": {
             kind.label_of(figure_name("val", name)): [figure_name(s, name) for s in splits]
             for name in record.metric_names
-        },
+        }
+        if kind.is_scored
+        else {name: [name] for name in record.final},
         "notes": list(notes_on_figures(record)) if record.final else [],
         "settings": {key: as_text(value) for key, value in flatten(record.config).items()},
     }
@@ -54,7 +58,8 @@ def _tiles(record: RunRecord) -> list[Tile]:
     kind = record.data.target_kind
     tiles, metric = [], kind.headline.name
     rows = "train" if record.data.scored_on_training_rows else "val"
-    monitored = [] if record.monitor.metric in (LOSS, OBJECTIVE) else [record.monitor.name]
+    is_usual = kind.is_scored and record.monitor.metric in (LOSS, OBJECTIVE)
+    monitored = [] if is_usual else [record.monitor.name]
     for key in dict.fromkeys([*monitored, figure_name(rows, metric), figure_name("test", metric)]):
         if key in record.final:
             interval = interval_text(record.intervals.get(key))
@@ -73,5 +78,11 @@ def _tiles(record: RunRecord) -> list[Tile]:
             if other.kind == "linear":
                 tiles.append(Tile("Linear model", figure(other.figures.get(metric)), note))
     if record.kept_epoch:
-        tiles.append(Tile("Epoch kept", f"{record.kept_epoch:,}", f"of {len(record.history):,}"))
+        tiles.append(
+            Tile(
+                "Epoch kept",
+                f"{record.kept_epoch:,}",
+                f"of {record.history[-1]['epoch']:,}" if record.history else "",
+            )
+        )
     return tiles

@@ -82,6 +82,8 @@ def _tiles(comparison: Comparison, kind: type[Target]) -> list[Tile]:
     return [
         *(Tile(n, figure(e.mean), interval_text(e.interval, over)) for n, e in estimates.items()),
         *[test] * (comparison.test_score is not None),
-        Tile(f"Baseline {metric}", figure(winner.baseline), f"on the {SPLIT_WORDS[side]} rows"),
-        *[Tile("Beat the baseline", wins, "of the winner’s runs")] * (side == "val"),
+        *[Tile(f"Baseline {metric}", figure(winner.baseline), f"on the {SPLIT_WORDS[side]} rows")]
+        * kind.is_scored,
+        *[Tile("Beat the baseline", wins, "of the winner’s runs")]
+        * (side == "val" and kind.is_scored),
     ]

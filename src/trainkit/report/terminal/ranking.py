@@ -68,11 +68,13 @@ def show_ranking(comparison: Comparison) -> None:
 
 def _show_table(groups: list[Group], comparison: Comparison) -> None:
     settings = {key: [_value(group, key) for group in groups] for key in comparison.differing}
-    first, second = comparison.columns(groups[0])
-    pairs = [list(comparison.columns(group).values()) for group in groups]
+    shown = [comparison.columns(group) for group in groups]
     figures = {
-        first: [_with_margin(estimate) for estimate, _ in pairs],
-        second: [figure(estimate.mean) if estimate else "" for _, estimate in pairs],
+        name: [
+            (_with_margin if name == comparison.ranked_by else _mean)(row.get(name))
+            for row in shown
+        ]
+        for name in shown[0]
     }
     baselines = [figure(group.baseline) if group.baseline is not None else "" for group in groups]
     runs = [_runs(group) for group in groups]
@@ -117,6 +119,10 @@ def _value(group: Group, key: str) -> str:
         return "-"
     text = as_text(group.settings[key])
     return text if len(text) <= _LONGEST_VALUE else "…" + text[1 - _LONGEST_VALUE :]
+
+
+def _mean(estimate: Estimate | None) -> str:
+    return figure(estimate.mean) if estimate else ""
 
 
 def _with_margin(estimate: Estimate | None) -> str:

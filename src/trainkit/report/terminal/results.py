@@ -25,9 +25,19 @@ def show_finding(finding: Finding, label: str) -> None:
 
 
 def _show_figures(record: RunRecord) -> None:
-    heading(f"Results (epoch {record.kept_epoch})" if record.kept_epoch else "Results")
+    kept = record.kept_step if record.clock == "step" else record.kept_epoch
+    heading(f"Results ({record.clock} {kept})" if kept else "Results")
     if record.line:
         say("  " + ", ".join(f"{name}={value:.6g}" for name, value in record.line.items()))
+    if record.data.target_kind.is_scored:
+        _show_scores(record)
+    else:
+        table([[name, figure(value)] for name, value in record.final.items()], "<>")
+    for note in notes_on_figures(record):
+        paragraph(note)
+
+
+def _show_scores(record: RunRecord) -> None:
     kind, splits = record.data.target_kind, record.splits_shown
     rows = [["", *(SPLIT_WORDS[split] for split in splits)]]
     for name in record.metric_names:
@@ -42,8 +52,6 @@ def _show_figures(record: RunRecord) -> None:
         if name != LOSS and any(key in record.intervals for key in keys):
             rows.append(["  95% interval", *(_span(record.intervals.get(key)) for key in keys)])
     table(rows, "<>")
-    for note in notes_on_figures(record):
-        paragraph(note)
 
 
 def _span(interval: tuple[float, float] | None) -> str:

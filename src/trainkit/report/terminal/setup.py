@@ -15,26 +15,31 @@ def show_setup(record: RunRecord, network: nn.Module) -> None:
         paragraph(note)
     sides = [key.removesuffix("_x") for key in record.shapes if key.endswith("_x")]
     held_out = sides[:1] if record.data.scored_on_training_rows else sides
-    heading("Shapes")
-    table([[s, f"X {record.shapes[f'{s}_x']}", f"y {record.shapes[f'{s}_y']}"] for s in held_out])
+    if record.data.target_kind.is_scored:
+        heading("Shapes")
+        table(
+            [[s, f"X {record.shapes[f'{s}_x']}", f"y {record.shapes[f'{s}_y']}"] for s in held_out]
+        )
 
     heading("Split")
+    rows = {side: record.shapes[f"{side}_x"][0] for side in held_out}  # 0 if they are not counted
     counts = ", ".join(
-        f"{record.shapes[f'{side}_x'][0]:,} {SPLIT_WORDS[side]}" for side in held_out
+        f"{count:,} {SPLIT_WORDS[side]}" if count else f"uncounted {SPLIT_WORDS[side]}"
+        for side, count in rows.items()
     )
     paragraph(f"{counts} rows: {record.data.split}")
-    batches = record.data.batches_per_epoch
-    # A last batch that is too small joins the one before it.
-    last = record.shapes["train_x"][0] - (batches - 1) * record.data.batch_size
-    size = f"of up to {max(record.data.batch_size, last):,} rows"
-    paragraph(f"{batches:,} batch{'es' * (batches > 1)} an epoch, {size}")
+    batches, size = record.data.batches_per_epoch, record.data.batch_size
+    if batches and rows["train"] < (batches + 1) * size:  # a small last batch joins the one before
+        size = max(size, rows["train"] - (batches - 1) * size)
+    count = f"{batches:,} batch{'es' * (batches > 1)} an epoch," if batches else "Batches"
+    paragraph(f"{count} of up to {size:,} rows")
 
     heading(f"Model ({record.choices.get('model', type(network).__name__)})")
     trained = [(name, p) for name, p in network.named_parameters() if p.requires_grad]
-    rows = [[name, str(list(p.shape)), f"{p.numel():,}"] for name, p in trained]
-    if len(rows) > _MAX_TENSORS_LISTED:
-        rows[_MAX_TENSORS_LISTED - 4 : -3] = [["…", "", ""]]
-    table(rows, "<<>")
+    listing = [[name, str(list(p.shape)), f"{p.numel():,}"] for name, p in trained]
+    if len(listing) > _MAX_TENSORS_LISTED:
+        listing[_MAX_TENSORS_LISTED - 4 : -3] = [["…", "", ""]]
+    table(listing, "<<>")
     total = f"{record.parameter_count:,} parameter{'s' * (record.parameter_count > 1)}"
     if frozen := record.frozen_count:
         total += f": {frozen:,} frozen, {record.parameter_count - frozen:,} trained"

@@ -25,13 +25,17 @@ _TAGS = {"loss": "train/loss_epoch", "lr": "lr"}
 
 
 class EventFile:
-    def __init__(self, folder: Path, record: RunRecord, epochs_done: int) -> None:
+    def __init__(self, folder: Path, record: RunRecord, rows_done: int) -> None:
         """Start the file, keeping from an interrupted one only what the checkpoint also has."""
-        earlier = sorted(folder.glob(EVENT_FILES))
-        kept = [e for file in earlier[-1:] for e in _read(file) if 0 < e.step <= epochs_done]
+        earlier, self.clock, self.shows = (
+            sorted(folder.glob(EVENT_FILES)),
+            record.clock,
+            record.shows,
+        )
+        reached = record.history[rows_done - 1][self.clock] if rows_done else 0
+        kept = [e for file in earlier[-1:] for e in _read(file) if 0 < e.step <= (reached or 0)]
         self.path = folder / EVENT_FILES.replace("*", f"{time.time():.6f}")
-        self.shows = record.shows
-        self.epochs = max((e.step for e in kept if _is_history(e)), default=0)
+        self.rows = sum(map(_is_history, kept))
         version = Event(wall_time=time.time(), file_version="brain.Event:2")
         write_atomically(self.path, _framed([version, event_of(session_start(record)), *kept]))
         for file in earlier:
@@ -43,8 +47,8 @@ class EventFile:
             file.write(_framed(events))
 
     def catch_up(self, history: Sequence[Mapping[str, Any]]) -> None:
-        self.append(_history_events(history[self.epochs :], self.shows))
-        self.epochs = len(history)
+        self.append(_history_events(history[self.rows :], self.clock, self.shows))
+        self.rows = len(history)
 
     def close(self, record: RunRecord) -> None:
         self.catch_up(record.history)
@@ -57,7 +61,7 @@ def event_of(summary: Summary, step: int = 0) -> Event:
 
 
 def _tag(column: str) -> str:
-    return _TAGS.get(column) or "/".join(split_and_metric(column))
+    return column if "/" in column else _TAGS.get(column) or "/".join(split_and_metric(column))
 
 
 def _is_history(event: Event) -> bool:
@@ -65,9 +69,9 @@ def _is_history(event: Event) -> bool:
 
 
 def _history_events(
-    rows: Sequence[Mapping[str, Any]], shows: Callable[[str], bool]
+    rows: Sequence[Mapping[str, Any]], clock: str, shows: Callable[[str], bool]
 ) -> Iterator[Event]:
-    """One event for each epoch. It is the same object each time, refilled."""
+    """One event for each row. It is the same object each time, refilled."""
     event, slots = event_of(Summary()), {}
     columns: list[str] = []
     for row in rows:
@@ -76,7 +80,7 @@ def _history_events(
             del event.summary.value[:]
             columns = present
             slots = {c: event.summary.value.add(tag=_tag(c)) for c in present if shows(c)}
-        event.step = row["epoch"]
+        event.step = row[clock]
         for column, slot in slots.items():
             slot.simple_value = row[column]
         yield event

@@ -10,6 +10,7 @@ from pytorch_lightning import Callback, Trainer
 
 from trainkit.common.process import raise_if_stopped
 from trainkit.training.callbacks.mid_epoch import mid_epoch_state
+from trainkit.training.callbacks.own import logged_figures, state_of
 from trainkit.training.checkpoint import save_checkpoint
 from trainkit.training.learner import Learner
 from trainkit.training.module import TrainingModule
@@ -25,45 +26,78 @@ class Saving(NamedTuple):
     on_stop: Callable[[Learner], None]
 
 
+def next_due(started: float | None = None) -> float:
+    """When to save again, after a save that began at `started`."""
+    took = time.time() - started if started else 0.0
+    return time.time() + max(SECONDS_BETWEEN_SAVES, TRAINING_PER_SAVE * took)
+
+
 class Checkpointer(Callback):
     def __init__(self, saving: Saving | None, own: Sequence[Callback]) -> None:
         self.saving, self.own = saving, own
         self.due = time.time() + SECONDS_BETWEEN_SAVES
 
-    def on_train_batch_end(
-        self, trainer: Trainer, pl_module: TrainingModule, outputs: Any, batch: Any, batch_idx: int
-    ) -> None:
-        # Saving is cheaper at the end of an epoch, so wait a little longer for one.
-        overdue = time.time() >= self.due + SECONDS_BETWEEN_SAVES / 2
-        if overdue and batch_idx + 1 < len(pl_module.train_feed) and trainer.world_size == 1:
-            self._save(pl_module, [], mid_epoch_state(pl_module))
+    def on_train_batch_end(self, trainer: Trainer, pl_module: TrainingModule, *_: Any) -> None:
+        # A resumed epoch counts its batches from 0, so it must begin where the validations do.
+        if pl_module.config.trainer.val_check_interval is None:
+            self._save_mid_epoch(trainer, pl_module)
+
+    def on_validation_end(self, trainer: Trainer, pl_module: TrainingModule) -> None:
+        if not trainer.sanity_checking:
+            self._note_logged(trainer, pl_module)
+            self._save_mid_epoch(trainer, pl_module)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: TrainingModule) -> None:
         raise_if_stopped()
-        for slot, learner in enumerate(pl_module.learners):
-            if trainer.should_stop and learner.is_training:  # by a callback of the user's
-                learner.stop("finished", partial(pl_module.stack.snapshot, slot))
+        self._note_logged(trainer, pl_module)
+        self._stop_if_asked(trainer, pl_module)
         stopped = [learner for learner in pl_module.learners if not learner.is_training]
-        pl_module.drop_stopped()
+        pl_module.end_epoch()
         if not (self.saving and trainer.is_global_zero):
             return
-        if not pl_module.learners or time.time() >= self.due:
-            self._save(pl_module, stopped, mid_epoch=None)
+        # Between validations, the figures gathered so far are not saved.
+        if not pl_module.learners or (time.time() >= self.due and not pl_module.norms):
+            self._save(trainer, pl_module, stopped, mid_epoch=None)
         for learner in stopped:
             self.saving.on_stop(learner)
 
     def on_train_end(self, trainer: Trainer, pl_module: TrainingModule) -> None:
         if pl_module.learners:  # Lightning's EarlyStopping runs after the epoch's other hooks
+            trainer.should_stop = True
             self.on_train_epoch_end(trainer, pl_module)
 
-    def _save(
-        self, module: TrainingModule, stopped: Sequence[Learner], mid_epoch: dict[str, Any] | None
-    ) -> None:
-        if not self.saving:
+    def _stop_if_asked(self, trainer: Trainer, module: TrainingModule) -> None:
+        for slot, learner in enumerate(module.learners):
+            if trainer.should_stop and learner.is_training:  # by a callback, or by max_time
+                learner.stop("finished", partial(module.snapshot, slot))
+
+    def _note_logged(self, trainer: Trainer, module: TrainingModule) -> None:
+        if self.own and (history := module.learners[0].progress.history) and not module.norms:
+            logged = logged_figures(trainer)
+            history[-1] |= {name: logged[name] for name in logged.keys() - module.own_columns}
+
+    def _save_mid_epoch(self, trainer: Trainer, module: TrainingModule) -> None:
+        # Saving is cheaper at the end of an epoch, so wait a little longer for one.
+        if time.time() < self.due + SECONDS_BETWEEN_SAVES / 2 or trainer.is_last_batch:
             return
-        started = time.time()
-        own = [callback.state_dict() for callback in self.own]
-        save_checkpoint(self.saving.checkpoint, module, stopped, own, mid_epoch)
-        self.saving.on_save()
-        took = time.time() - started
-        self.due = time.time() + max(SECONDS_BETWEEN_SAVES, TRAINING_PER_SAVE * took)
+        is_at_rest = not (module.waiting or trainer.should_stop)
+        if (
+            is_at_rest
+            and trainer.world_size == 1
+            and all(each.is_training for each in module.learners)
+        ):
+            self._save(trainer, module, [], mid_epoch_state(module))
+
+    def _save(
+        self,
+        trainer: Trainer,
+        module: TrainingModule,
+        stopped: Sequence[Learner],
+        mid_epoch: dict[str, Any] | None,
+    ) -> None:
+        if self.saving:
+            started = time.time()
+            own = state_of(self.own, trainer, module)
+            save_checkpoint(self.saving.checkpoint, module, stopped, own, mid_epoch)
+            self.saving.on_save()
+            self.due = next_due(started)

@@ -14,8 +14,10 @@ class Histograms(Callback):
 
     def on_validation_end(self, trainer: Trainer, pl_module: TrainingModule) -> None:
         epoch, stack = trainer.current_epoch + 1, pl_module.stack
+        by_step = pl_module.config.trainer.val_check_interval is not None
         is_due = epoch % 2 ** max(0, epoch.bit_length() - 3) == 0
-        assert stack.weights.grad is not None
+        if stack.weights.grad is None:  # in a sanity check
+            return
         for slot, learner in enumerate(pl_module.learners):
             if trainer.is_global_zero and (is_due or not learner.is_training):
                 kinds = {"weights": stack.weights, "gradients": stack.weights.grad}
@@ -24,4 +26,4 @@ class Histograms(Callback):
                     for kind, flat in kinds.items()
                     for name, tensor in stack.named(flat[slot].detach()).items()
                 }
-                self.write(learner.trial.name, tensors, epoch)
+                self.write(learner.trial.name, tensors, pl_module.steps_done if by_step else epoch)

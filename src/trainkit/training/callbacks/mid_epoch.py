@@ -12,6 +12,7 @@ def mid_epoch_state(module: TrainingModule) -> dict[str, Any]:
     return module.history.state_dict() | {
         "batches_done": module.batches_done,
         "rates": module.rates,
+        "gradient_norms": torch.cat(module.norms, 1) if module.norms else None,
         "dropout_draws": dict(module.stack.streams.drawn),
         "generator": torch.get_rng_state(),
     }
@@ -32,6 +33,8 @@ class MidEpochResume(Callback):
             return
         state, self.state = self.state, {}
         pl_module.rates = state["rates"]
+        norms = state["gradient_norms"]
+        pl_module.norms = [] if norms is None else [norms.to(pl_module.device)]
         pl_module.history.load_state_dict(state, pl_module.device)
         pl_module.stack.streams.drawn.update(state["dropout_draws"])
         torch.set_rng_state(state["generator"])

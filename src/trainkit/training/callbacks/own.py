@@ -1,53 +1,77 @@
-"""The user's own Lightning callbacks, and what they need of the Trainer."""
+"""The user's own Lightning callbacks: building them, and keeping their state for a resume."""
 
+import math
+import pickle
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from pytorch_lightning import Callback
-from pytorch_lightning.callbacks import Checkpoint, ProgressBar
-from pytorch_lightning.loggers import TensorBoardLogger
+from pytorch_lightning import Callback, LightningModule, Trainer
 
 from trainkit.common.building import build
 from trainkit.common.errors import UserError
 from trainkit.config.schema import Config
+from trainkit.inputs.own.code import is_lightning_module
 
-# These look for the network's layers or take over its updates, and would do neither here.
-_UNFIT = {
+# These look for the network's layers or take over its updates, which only work in Lightning's way
+# in a LightningModule of the user's.
+_NOT_FOR_A_STACK = {
     "BaseFinetuning": "Freeze parameters with requires_grad=False.",
-    "BatchSizeFinder": "Set data.batch_size.",
-    "GradientAccumulationScheduler": "Raise data.batch_size.",
-    "LearningRateFinder": "Sweep optim.lr.",
+    "GradientAccumulationScheduler": "Set trainer.accumulate_grad_batches.",
     "ModelPruning": "Prune trainkit.load(RUN).network after training.",
-    "StochasticWeightAveraging": "Its average would not be exported.",
-    "WeightAveraging": "Its average would not be exported.",
+    "StochasticWeightAveraging": "Use WeightAveraging or EMAWeightAveraging.",
 }
+_NEVER = {"BatchSizeFinder": "Set data.batch_size.", "LearningRateFinder": "Sweep optim.lr."}
 
 
-def own_callbacks(config: Config) -> list[Callback]:
-    return [_checked(name, build(part.spec())) for name, part in config.callbacks.items()]
+def own_callbacks(config: Config) -> list[Any]:
+    unfit = _NEVER if is_lightning_module(config.model.factory) else _NEVER | _NOT_FOR_A_STACK
+    return [_checked(name, build(part.spec()), unfit) for name, part in config.callbacks.items()]
 
 
-def _checked(name: str, callback: Any) -> Callback:
-    if not isinstance(callback, Callback):
+def is_a(callback: Any, name: str) -> bool:
+    """Of this class of Lightning's, from either of its packages."""
+    return any(
+        kind.__name__ == name and "lightning" in kind.__module__ for kind in type(callback).__mro__
+    )
+
+
+def _checked(name: str, callback: Any, unfit: dict[str, str]) -> Any:
+    if not is_a(callback, "Callback"):
         raise UserError(f"callbacks.{name} must derive from pytorch_lightning.Callback.")
-    for kind in type(callback).__mro__:
-        if kind.__module__.startswith("pytorch_lightning") and kind.__name__ in _UNFIT:
-            raise UserError(
-                f"callbacks.{name}: {kind.__name__} is not supported. {_UNFIT[kind.__name__]}"
-            )
+    for kind, advice in unfit.items():
+        if is_a(callback, kind):
+            raise UserError(f"callbacks.{name}: {kind} is not supported here. {advice}")
     return callback
 
 
-def trainer_options(own: Sequence[Callback], folder: Path) -> dict[str, Any]:
-    """What callbacks log and save goes under `callbacks/`, in their trial's folder."""
+def logged_figures(trainer: Trainer) -> dict[str, float]:
+    """The latest value of all that was logged. What is not finite is left out."""
+    values = {name: float(value) for name, value in trainer.callback_metrics.items()}
+    return {name: value for name, value in values.items() if math.isfinite(value)}
+
+
+def state_of(own: Sequence[Callback], trainer: Trainer, module: LightningModule) -> bytes | None:
+    """Pickled, since it may hold anything. It is read only where their code is to run anyway."""
     if not own:
-        return {}
-    return {
-        "default_root_dir": folder,
-        "min_steps": 1,  # stopped any sooner, a run would have no figures to close with
-        "min_epochs": 0,  # or Lightning would take min_steps for a whole epoch
-        "logger": TensorBoardLogger(folder, name="", version="callbacks", default_hp_metric=False),
-        "enable_checkpointing": any(isinstance(each, Checkpoint) for each in own),
-        "enable_progress_bar": any(isinstance(each, ProgressBar) for each in own),
-    }
+        return None
+    shared: dict[str, Any] = {"state_dict": module.state_dict()}
+    for callback in own:
+        callback.on_save_checkpoint(trainer, module, shared)
+    return pickle.dumps(([callback.state_dict() for callback in own], shared))
+
+
+class Reload(Callback):
+    """Gives the callbacks their state back, once they have been set up."""
+
+    def __init__(self, own: Sequence[Callback], state: bytes | list[dict[str, Any]]) -> None:
+        self.own, self.state = own, state
+
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        # 0.1.0 stored the list of states alone.
+        states, shared = (
+            pickle.loads(self.state) if isinstance(self.state, bytes) else (self.state, None)
+        )
+        for callback, state in zip(self.own, states, strict=False):
+            if shared:
+                callback.on_load_checkpoint(trainer, pl_module, shared)
+            callback.load_state_dict(state)

@@ -8,7 +8,7 @@ from functools import partial
 from pytorch_lightning import Callback, Trainer
 
 from trainkit.targets.metric import Monitor
-from trainkit.training.module import TrainingModule
+from trainkit.training.callbacks.watching import Trials
 
 _FEWEST_TO_COMPARE = 5
 
@@ -25,9 +25,9 @@ class Pruner(Callback):
         self.monitor = monitor
         self.earlier = earlier  # by rung, the lowest costs in the search's earlier stacks
 
-    def on_validation_end(self, trainer: Trainer, pl_module: TrainingModule) -> None:
+    def on_validation_end(self, trainer: Trainer, pl_module: Trials) -> None:
         epoch = trainer.current_epoch + 1
-        if epoch not in rungs(trainer.max_epochs or 0):
+        if epoch not in rungs(trainer.max_epochs or 0) or not trainer.is_last_batch:
             return
         costs = {
             slot: min(map(self.monitor.cost, learner.progress.history))
@@ -39,4 +39,4 @@ class Pruner(Callback):
             median = statistics.median(compared)
             for slot, cost in costs.items():
                 if cost > median:
-                    pl_module.learners[slot].stop("pruned", partial(pl_module.stack.snapshot, slot))
+                    pl_module.learners[slot].stop("pruned", partial(pl_module.snapshot, slot))

@@ -1,0 +1,2 @@
+_target_: characters.Passages
+length: 32

@@ -1,0 +1,1 @@
+_target_: characters.next_character

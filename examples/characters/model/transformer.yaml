@@ -1,0 +1,3 @@
+_target_: characters.Transformer
+length: ${data.length}
+width: 48

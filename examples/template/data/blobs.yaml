@@ -1,0 +1,2 @@
+_target_: src.datamodule.Blobs
+batch_size: 64

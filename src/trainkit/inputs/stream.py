@@ -1,0 +1,123 @@
+"""Rows that are read anew in each epoch, because they are random or too many to hold."""
+
+import hashlib
+import itertools
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+
+from trainkit.inputs.split import Batch, Split
+
+SCAN_BATCH = 64
+
+
+def seed_generators(*key: int) -> None:
+    """Seed the three generators that a user's code may draw from."""
+    seed = int(np.random.SeedSequence(key).generate_state(1)[0])
+    torch.default_generator.manual_seed(seed)
+    np.random.seed(seed)
+    random.seed(seed)
+
+
+@contextmanager
+def generators_kept() -> Iterator[None]:
+    states = torch.get_rng_state(), np.random.get_state(), random.getstate()
+    try:
+        yield
+    finally:
+        torch.set_rng_state(states[0])
+        np.random.set_state(states[1])
+        random.setstate(states[2])
+
+
+class Source(ABC):
+    """Gives batches as the user's code makes them."""
+
+    rows: int | None = None  # if known
+    batch_size: int | None = None  # if the source decides it
+
+    @abstractmethod
+    def loader(self, size: int, shuffle: bool, fewest: int) -> Iterable[Any]:
+        """One pass. It may draw from the global generators, which `read` seeds."""
+
+    @abstractmethod
+    def batch_count(self, size: int, fewest: int) -> int | None: ...
+
+    def read(
+        self, size: int, key: tuple[int, ...], shuffle: bool, fewest: int = 1
+    ) -> Iterator[Any]:
+        """A pass whose randomness follows from `key`, whatever is drawn between its batches."""
+        batches, end = None, object()
+        for number in itertools.count():
+            with generators_kept():
+                seed_generators(*key, number)
+                batches = iter(self.loader(size, shuffle, fewest)) if batches is None else batches
+                batch = next(batches, end)
+            if batch is end:
+                return
+            yield batch
+
+
+@dataclass(frozen=True, eq=False)
+class StreamSplit(Split):
+    """Training reads all of `source`. For analysis it is the first rows of one fixed pass."""
+
+    source: Source = field()
+    encode: Callable[[Any], Batch[np.ndarray]] | None  # None if only the user's step reads them
+    x: np.ndarray | None  # None if even those are too many to hold
+    y: np.ndarray
+    shape: tuple[int, ...]
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: np.ndarray | slice) -> Batch[np.ndarray]:
+        if self.x is not None:
+            return Batch(self.x[rows], self.y[rows])
+        wanted = np.arange(len(self))[rows]
+        distinct, places = np.unique(wanted, return_inverse=True)
+        x = np.concatenate([batch.x for batch in self.batches(distinct)])
+        return Batch(x[places], self.y[wanted])
+
+    def batches(self, rows: np.ndarray | None = None) -> Iterator[Batch[np.ndarray]]:
+        if self.x is not None:
+            yield from super().batches(rows)
+            return
+        assert self.encode is not None
+        wanted, start = np.arange(len(self)) if rows is None else rows, 0
+        for x, y, _ in map(self.encode, self.source.read(SCAN_BATCH, (0,), shuffle=False)):
+            first, end = np.searchsorted(wanted, [start, start + len(y)])
+            if end > first:
+                yield Batch(x[wanted[first:end] - start], y[wanted[first:end] - start])
+            if end == len(wanted):
+                return
+            start += len(y)
+
+    def names(self, rows: np.ndarray) -> list[Any]:
+        return (rows + 1).tolist()
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.y.tobytes()).hexdigest()[:16]
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return self.shape
+
+    @property
+    def targets(self) -> np.ndarray:
+        return self.y
+
+    @property
+    def total_rows(self) -> int | None:
+        return self.source.rows
+
+    @property
+    def values_held(self) -> int:
+        return 0 if self.x is None else self.x.size

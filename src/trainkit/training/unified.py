@@ -1,0 +1,9 @@
+"""For modules from the package `lightning`, which trainkit does not need otherwise."""
+
+from lightning.pytorch.callbacks import Checkpoint
+
+from trainkit.training.as_written import Follower
+
+
+class LightningFollower(Follower, Checkpoint):
+    pass
