@@ -14,6 +14,10 @@ _ADDED: dict[str, Any] = {
     "monitor_mode": "auto",
     "metrics": {},
     "init_from": None,
+    "tags": [],
+    "notes": None,
+    "logger": {},
+    "sweep.fail_fast": False,
     "data.positive": None,
     **{f"data.{k}": v for kind in (table, series, images) for k, v in kind.BEFORE_ADDED.items()},
 }

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
-from trainkit.common.fields import Count, Location, Section, Seed
+from trainkit.common.fields import Columns, Count, Location, Section, Seed, Text
 from trainkit.config.components import (
     LossConfig,
     Model,
@@ -33,6 +33,8 @@ class SweepConfig(Section):
     """The most trials in one stack. Large models get fewer."""
     dry_run: bool = False
     """List the trials and stacks, and train nothing."""
+    fail_fast: bool = False
+    """Stop the sweep at the first trial that fails."""
     grids: list[dict[str, Any]] = Field(default_factory=list)
     """For experiments: several grids of `key: values`, run as one sweep."""
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 64
@@ -54,6 +56,10 @@ class Config(Section):
     """The run's or sweep's folder. By default, a new one under `runs/`."""
     overwrite: bool = False
     """Replace an earlier record in `out`. Only files that trainkit wrote are touched."""
+    tags: Columns = Field(default_factory=list)
+    """Words to know the run by, such as `[baseline,v2]`. They change nothing in training."""
+    notes: Text | None = None
+    """Anything that you want to remember about the run."""
     seed: Seed = 0
     """Initial weights, batch order and dropout."""
     monitor: str | None = None
@@ -79,6 +85,8 @@ class Config(Section):
     """Lightning callbacks, each under a name of your choice."""
     metrics: dict[str, Part] = Field(default_factory=dict)
     """More torchmetrics metrics, each under a name of your choice, and recorded as `val_NAME`."""
+    logger: dict[str, Part] = Field(default_factory=dict)
+    """Lightning loggers beside TensorBoard, each under a name. Each trial is a run of its own."""
     sweep: SweepConfig = Field(default_factory=SweepConfig)
 
     @model_validator(mode="before")
@@ -97,6 +105,15 @@ class Config(Section):
         if isinstance(value, dict) and "_target_" in value:
             return OwnDataConfig.model_validate(value | {"source": "dataset"})
         return DataConfig.model_validate(value)
+
+    @field_validator("logger", mode="before")
+    @classmethod
+    def _one_or_several_loggers(cls, value: Any) -> Any:
+        if target := _target_of(value):
+            return {target.rpartition(".")[2]: value}
+        if isinstance(value, dict):  # `logger.wandb=null` turns one off
+            return {name: each for name, each in value.items() if each is not None}
+        return value or {}
 
     @field_validator("loss", mode="before")
     @classmethod
@@ -137,7 +154,10 @@ def section_defaults() -> dict[str, Any]:
         "early_stopping": EarlyStoppingConfig,
         "sweep": SweepConfig,
     }
-    top = {name: Config.model_fields[name].default for name in _PLAIN_KEYS}
+    top = {
+        name: Config.model_fields[name].get_default(call_default_factory=True)
+        for name in _PLAIN_KEYS
+    }
     return top | {
         name: {
             key: field.get_default(call_default_factory=True)
@@ -150,6 +170,8 @@ def section_defaults() -> dict[str, Any]:
 _PLAIN_KEYS = (
     "out",
     "overwrite",
+    "tags",
+    "notes",
     "seed",
     "monitor",
     "monitor_mode",
