@@ -9,6 +9,7 @@ defaults:
   - loss: standard
   - callbacks: null
   - metrics: null
+  - logger: null
   - task: iris
   - preset: null
   - experiment: null

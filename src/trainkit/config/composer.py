@@ -27,6 +27,7 @@ GROUPS = (
     "loss",
     "callbacks",
     "metrics",
+    "logger",
     "preset",
     "experiment",
 )

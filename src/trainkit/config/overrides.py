@@ -109,7 +109,7 @@ def for_hydra(key: str, value: Any) -> str:
 @cache
 def verbatim_keys() -> dict[str, str]:
     """The keys whose values are taken as typed, each as "text", "path" or "list"."""
-    kinds = {"out": "path"}
+    kinds = {"out": "path", "init_from": "path", "tags": "list", "notes": "text"}
     for name, field in DataConfig.model_fields.items():
         annotations = [meta for arg in get_args(field.annotation) for meta in get_args(arg)]
         for info in (*annotations, field):
@@ -179,6 +179,8 @@ def _split(text: str) -> list[str]:
 
 def _parse_verbatim(key: str, value: str, kind: str, multirun: bool) -> Override:
     is_one = not value.strip(",") or (kind == "path" and os.path.lexists(value))
+    # The commas of a note, or of tags outside brackets, do not ask for a sweep.
+    is_one = is_one or key == "notes" or (key == "tags" and not value.startswith("["))
     items = _split(value) if multirun and not is_one else [value]
     return Override(key, tuple(_verbatim(item, kind) for item in items), swept=len(items) > 1)
 

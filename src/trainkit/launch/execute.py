@@ -110,8 +110,8 @@ def _folder_name(plan: Plan, first: Trial) -> str:
     path = first.recorded["data"]["path"]
     subject = first.config.experiment or (Path(path).stem if path else first.config.task) or "run"
     typed = dict(text.partition("=")[::2] for text in plan.blocks[0].overrides if "=" in text)
-    in_subject = ("task", "experiment", "data.path", "data.target", *plan.blocks[0].settings)
-    settings = {key: value for key, value in typed.items() if key not in in_subject}
+    left_out = ("task", "experiment", "data.path", "data.target", "tags", "notes")
+    settings = {k: v for k, v in typed.items() if k not in (*left_out, *plan.blocks[0].settings)}
     parts = [folders.label({"": subject})[1:], "sweep" * plan.is_sweep, folders.label(settings)]
     return "_".join(filter(None, parts))[:100]
 
