@@ -1,6 +1,9 @@
 """Getting back from a record to the config and the rows that it was made from."""
 
 import math
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from trainkit.common.errors import UserError
@@ -11,6 +14,19 @@ from trainkit.inputs.dataset import Dataset
 from trainkit.runs.record import RunRecord, read_run
 
 RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-3, 1e-6
+_SCRATCH_MARK = ".scratch"
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A place to train a record again. What trains there is no new run, so no logger gets it."""
+    with tempfile.TemporaryDirectory(prefix="trainkit-") as place:
+        Path(place, _SCRATCH_MARK).touch()
+        yield Path(place).resolve()
+
+
+def is_scratch(folder: Path) -> bool:
+    return (folder / _SCRATCH_MARK).exists()
 
 
 def origin_of(record: RunRecord) -> Origin:
