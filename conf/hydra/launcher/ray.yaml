@@ -7,5 +7,5 @@ init: # for ray.init
   logging_level: ERROR
 remote: # for ray.remote
   num_cpus: 1
-  num_gpus: 0
+  num_gpus: null # null is trainer.devices, with trainer.accelerator=gpu
   max_retries: 3 # a stack whose worker dies resumes from its checkpoint

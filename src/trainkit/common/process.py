@@ -7,7 +7,7 @@ import platform
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -27,16 +27,19 @@ class Stopped(BaseException):
 
 
 @contextmanager
-def stoppable() -> Iterator[None]:
-    """Raise `Stopped` on a signal. Every write is atomic, so any moment is a safe one."""
+def stoppable(passed_on: Sequence[int] = ()) -> Iterator[None]:
+    """Raise `Stopped` on a signal. Every write is atomic, so any moment is a safe one.
+
+    The signals in `passed_on` stop it too, and then go to the handlers that they had before.
+    """
 
     def stop(number: int, frame: Any) -> None:
-        if not _received:  # a second signal must not cut short the records of the first
-            _received.append(number)
+        _received.append(number)
+        if len(_received) == 1:  # a second signal must not cut short the records of the first
             raise Stopped(number)
 
     on_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
+    numbers = (signal.SIGINT, signal.SIGTERM, *passed_on) if on_main_thread else ()
     previous = {number: signal.signal(number, stop) for number in numbers}
     try:
         yield
@@ -44,9 +47,12 @@ def stoppable() -> Iterator[None]:
         raise_if_stopped()
         raise
     finally:
-        _received.clear()
         for number, handler in previous.items():
             signal.signal(number, handler)
+        pending = set(_received) & set(passed_on)
+        _received.clear()
+        for number in pending:
+            signal.raise_signal(number)
 
 
 def raise_if_stopped() -> None:

@@ -2,14 +2,15 @@
 
 import gc
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from trainkit.common.errors import OUT_OF_MEMORY, USE_LESS_MEMORY, is_out_of_memory
 from trainkit.common.process import hid_extras
 from trainkit.common.terminal import paragraph, say
 from trainkit.launch.job import Job
-from trainkit.launch.launchers import Here
+from trainkit.launch.launchers import Here, Outcomes
 from trainkit.launch.plan import Plan, StackPlan
 from trainkit.runs.record import RUN_FILE, read_run
 
@@ -31,20 +32,39 @@ def jobs_of(plan: Plan, stacks: Sequence[StackPlan], folder: Path) -> list[Job]:
     ]
 
 
-def dispatch(plan: Plan, stacks: Sequence[StackPlan], folder: Path, launcher: Here) -> None:
-    jobs = [job for job in jobs_of(plan, stacks, folder) if job.unsettled()]
+def dispatch(
+    plan: Plan,
+    stacks: Sequence[StackPlan],
+    folder: Path,
+    launcher: Here,
+    after_each: Callable[[Job], None] = lambda job: None,
+) -> None:
+    """If `after_each` raises, the stacks that are running or waiting are cancelled."""
+    if jobs := [job for job in jobs_of(plan, stacks, folder) if job.unsettled()]:
+        with closing(launcher.launch(jobs)) as outcomes:
+            _follow(plan, jobs, outcomes, type(launcher) is not Here, after_each)
+
+
+def _follow(
+    plan: Plan,
+    jobs: Sequence[Job],
+    outcomes: Outcomes,
+    in_workers: bool,
+    after_each: Callable[[Job], None],
+) -> None:
     started = last_shown = time.time()
-    for done, (job, error) in enumerate(launcher.launch(jobs) if jobs else (), 1):
+    for done, (job, error) in enumerate(outcomes, 1):
         if error:
             paragraph(f"{job.name} lost its worker: {_cause(error)}")
             paragraph("`trainkit resume` tries it again.")
-        if type(launcher) is not Here:
+        if in_workers:
             _show_errors(job)
         is_due = len(jobs) <= 20 or done == len(jobs) or time.time() > last_shown + 5
         if plan.is_sweep and is_due and not error:
             last_shown = time.time()
             count = f"{len(job.trials)} trial{'s' * (len(job.trials) > 1)}"
             say(f"  {job.name} ({count}) done: {done} of {len(jobs)}, {last_shown - started:.1f} s")
+        after_each(job)
         if done < len(jobs):
             gc.collect(1)  # a Trainer and its module refer to each other, and hold the stack
 
@@ -52,6 +72,8 @@ def dispatch(plan: Plan, stacks: Sequence[StackPlan], folder: Path, launcher: He
 def _cause(error: BaseException) -> str:
     if is_out_of_memory(error):
         return OUT_OF_MEMORY
+    if isinstance(error, TimeoutError):
+        return str(error)
     # A killed process leaves no reason, and each launcher words its loss in its own way.
     cause = (str(error).strip().splitlines() or [type(error).__name__])[-1]
     return (

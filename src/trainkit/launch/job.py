@@ -25,6 +25,7 @@ class Job:
     shows_progress: bool = True
     hides_extras: bool = False  # whether the command did: see `import_lightning`
     digests: dict[str, str] = field(default_factory=dict)  # the plan's, by `source_key`
+    gpu_shares: tuple[str, ...] = ()  # a CUDA_VISIBLE_DEVICES for each worker of one machine
 
     @property
     def in_sweep(self) -> bool:
@@ -40,6 +41,11 @@ class Job:
         if self.in_sweep:
             return self.folder / CHECKPOINT_FOLDER / f"{self.name}.pt"
         return self.folder / CHECKPOINT_FILE
+
+    @property
+    def gpus_needed(self) -> int:
+        trainer = self.trials[0].config.trainer
+        return trainer.devices if trainer.accelerator in ("gpu", "cuda") else 0
 
     def unsettled(self) -> list[Trial]:
         """The trials that have no record yet, or an unfinished one."""

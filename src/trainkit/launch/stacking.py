@@ -14,6 +14,7 @@ from trainkit.config.trial import Trial
 from trainkit.inputs import loading
 from trainkit.inputs.dataset import Dataset
 from trainkit.launch.forks import forks_available
+from trainkit.launch.launchers import Workers
 from trainkit.launch.plan import StackPlan
 from trainkit.models import SHIPPED
 from trainkit.targets.metric import Monitor
@@ -57,46 +58,49 @@ class _Group:
 
 
 def plan_stacks(
-    trials: Mapping[int, Trial], workers: int, first: int = 0
+    trials: Mapping[int, Trial], workers: Workers, first: int = 0
 ) -> tuple[list[StackPlan], list[Monitor]]:
     """The stacks, numbered from `first` and at least one for each worker; and their monitors."""
-    groups = _groups(trials)
+    groups = _groups(trials, workers.are_remote)
     if not first:
         _tell_obstacles(groups, trials)
     stacked = all(trial.config.sweep.stack for trial in trials.values())
-    forks = forks_available() if workers == 1 and stacked else 1
+    forks = forks_available() if workers == Workers() and stacked else 1
     parts: list[tuple[list[int], int]] = []
     for group in groups:
         config = trials[group.numbers[0]].config
         largest = _capacity(group, config.sweep.max_stack) if config.sweep.stack else 1
         worth = min(len(group.numbers) // _TRIALS_WORTH_A_FORK, group.work // _VALUES_WORTH_A_FORK)
-        fewest = math.ceil(max(workers, min(forks, worth)) / len(groups))
+        fewest = math.ceil(max(workers.number, min(forks, worth)) / len(groups))
         parts += [(numbers, group.step) for numbers in _even_parts(group.numbers, largest, fewest)]
 
     # Threads are for when there are too few stacks to keep the cores busy as processes.
     in_forks = forks > 1 and len(parts) > forks // 2
-    cores = 1 if in_forks else max(1, torch.get_num_threads() // workers)
+    cores = 1 if in_forks else workers.cores or max(1, torch.get_num_threads() // workers.number)
+    # A LightningModule's size is unknown. Unless it can train beside others, it gets the cores.
+    unknown = 0 if forks > 1 and len(parts) > 1 else _VALUES_WORTH_THREADS
     stacks = [
         StackPlan(
             name=f"stack-{number}",
             points=numbers,
             threads=trials[numbers[0]].config.threads
-            or (cores if len(numbers) * step >= _VALUES_WORTH_THREADS else 1),
+            or (cores if (len(numbers) * step or unknown) >= _VALUES_WORTH_THREADS else 1),
         )
         for number, (numbers, step) in enumerate(parts, first)
     ]
     return stacks, list(dict.fromkeys(group.probe.monitor for group in groups))
 
 
-def _groups(trials: Mapping[int, Trial]) -> list[_Group]:
+def _groups(trials: Mapping[int, Trial], is_remote: bool) -> list[_Group]:
     groups: dict[Hashable, _Group] = {}
     with borrowed_torch(threads=1):
         for number, trial in sorted(trials.items(), key=lambda item: repr(item[1].config.data)):
             dataset = loading.load(trial.config.data)
             key = _stack_key(trial, dataset)
             if key not in groups:
-                device_name(trial.config.trainer)
-                groups[key] = _Group([], probe(trial, dataset), len(dataset.train))
+                tried = _on_the_cpu(trial) if is_remote else trial
+                device_name(tried.config.trainer)
+                groups[key] = _Group([], probe(tried, dataset), len(dataset.train))
             group = groups[key]
             if group.latest is None or group.latest() is not dataset:
                 check_metrics(group.probe, dataset)
@@ -105,6 +109,11 @@ def _groups(trials: Mapping[int, Trial]) -> list[_Group]:
             group.numbers.append(number)
     divided = [part for group in groups.values() for part in _by_batches(group, trials)]
     return sorted(divided, key=lambda group: group.numbers[0])
+
+
+def _on_the_cpu(trial: Trial) -> Trial:
+    trainer = trial.config.trainer.model_copy(update={"accelerator": "cpu"})
+    return replace(trial, config=trial.config.model_copy(update={"trainer": trainer}))
 
 
 def _by_batches(group: _Group, trials: Mapping[int, Trial]) -> list[_Group]:

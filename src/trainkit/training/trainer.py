@@ -2,9 +2,12 @@
 
 import importlib
 import logging
+import multiprocessing
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +54,9 @@ def make_trainer(
         # Lightning's other launcher would run the whole command again in each process.
         unused = "_find_unused_parameters_true" * config.strategy.endswith("true")
         options |= {"devices": config.devices, "strategy": f"ddp_spawn{unused}"}
+        others = {child.pid for child in multiprocessing.active_children()}
+        ending = partial(_end_processes, os.getpid(), others)
+        callbacks = [lightning.callbacks.LambdaCallback(on_exception=ending), *callbacks]
     if learner.is_lightning:
         options |= config.model_dump(include=_FOR_A_LIGHTNING_MODULE)
         if config.gradient_clip_val:
@@ -67,6 +73,16 @@ def make_trainer(
             folder, "profile"
         )
     return _trainer(lightning, config, callbacks, options)
+
+
+def _end_processes(parent: int, others: set[int | None], *_: Any) -> None:
+    """Lightning leaves DDP's processes training when the one that spawned them is stopped."""
+    if os.getpid() == parent:
+        spawned = [child for child in multiprocessing.active_children() if child.pid not in others]
+        for child in spawned:
+            child.kill()  # on SIGTERM, each would wait for the others
+        for child in spawned:
+            child.join()
 
 
 def _validation_interval(learner: Learner) -> int | None:
