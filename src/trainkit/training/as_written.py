@@ -1,7 +1,7 @@
-"""Training a user's LightningModule as it is written, and taking its history from what it logs."""
+"""Training a user's LightningModule as it is written."""
 
+import math
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,127 +10,20 @@ from pathlib import Path
 from typing import Any
 
 import pytorch_lightning
-import torch
 from torchmetrics import Metric
 
-from trainkit.common.process import raise_if_stopped
 from trainkit.inputs.own.building import has_loader
 from trainkit.inputs.own.sources import Hook
 from trainkit.inputs.split import Split
-from trainkit.inputs.stream import seed_generators
-from trainkit.targets.metric import LOSS
 from trainkit.training.batches import held_out_batches
-from trainkit.training.callbacks.checkpointer import Saving, next_due
+from trainkit.training.callbacks.checkpointer import Saving
+from trainkit.training.callbacks.follower import Follower, PytorchLightningFollower
 from trainkit.training.callbacks.own import own_callbacks
-from trainkit.training.checkpoint import Restored, restore, trial_states, write_checkpoint
+from trainkit.training.checkpoint import Restored, restore
 from trainkit.training.feed import Feed, make_feed
 from trainkit.training.learner import Learner, ReportingLearner
 from trainkit.training.stack import Weights, load_snapshot, snapshot_of
 from trainkit.training.trainer import lightning_of, make_trainer
-
-
-class Follower:
-    """A callback that follows one module. To trainkit's watchers it stands for a stack of one."""
-
-    def __init__(
-        self, learner: ReportingLearner, feed: Feed, watchers: Sequence[Any], saving: Saving
-    ) -> None:
-        self.learner, self.learners = learner, [learner]
-        self.feed, self.watchers, self.saving = feed, watchers, saving
-        self.due = next_due()
-        self.validated: Weights = {}
-        self.is_row_due = False
-        self.losses: list[torch.Tensor] = []
-
-    def snapshot(self, slot: int = 0) -> Weights:
-        return self.validated or snapshot_of(self.learner.network)
-
-    def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
-        self.feed.share = slice(trainer.global_rank, None, trainer.world_size)
-
-    def on_train_start(self, trainer: Any, pl_module: Any) -> None:
-        # Lightning moves a plateau schedule after an epoch's last hook, which a checkpoint misses.
-        last = (self.learner.progress.history or [{}])[-1]
-        for each in trainer.lr_scheduler_configs if pl_module.automatic_optimization else ():
-            is_due = each.interval == "epoch" and self.feed.epoch % each.frequency == 0
-            if each.reduce_on_plateau and is_due and last.get(each.monitor) is not None:
-                each.scheduler.step(last[each.monitor])
-        for watcher in self.watchers:
-            watcher.on_train_start(trainer, self)
-
-    def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
-        seed_generators(self.learner.config.seed, trainer.current_epoch, trainer.global_rank)
-        self.rate = (
-            trainer.optimizers[0].param_groups[0].get("lr", 0.0) if trainer.optimizers else 0.0
-        )
-
-    def on_train_batch_end(self, trainer: Any, pl_module: Any, outputs: Any, *_: Any) -> None:
-        self.validated = {}
-        if isinstance(outputs, dict) and LOSS in outputs:
-            # Lightning has divided it by the number of batches that it accumulates.
-            self.losses.append(outputs[LOSS].detach() * trainer.accumulate_grad_batches)
-
-    def on_validation_batch_end(self, trainer: Any, pl_module: Any, *_: Any) -> None:
-        if not (self.validated or trainer.sanity_checking):
-            self.validated = snapshot_of(pl_module)  # a callback may have swapped in an average
-
-    def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
-        if trainer.state.fn == "fit" and not trainer.sanity_checking:
-            self.is_row_due = True
-            if not (
-                trainer.is_last_batch or trainer.should_stop
-            ):  # or training figures are to come
-                self.add_row(trainer, trainer.current_epoch + 1, trainer.global_step)
-
-    def on_train_epoch_end(self, trainer: Any, pl_module: Any) -> None:
-        raise_if_stopped()
-        if self.is_row_due or not trainer.enable_validation:
-            self.add_row(trainer, trainer.current_epoch + 1, trainer.global_step)
-        self.feed.begin(trainer.current_epoch + 1, [self.learner.config.seed])
-        if trainer.strategy.broadcast(time.time() >= self.due) and not self.losses:
-            self._save(trainer)
-
-    def on_train_end(self, trainer: Any, pl_module: Any) -> None:
-        for watcher in self.watchers:
-            watcher.on_train_end(trainer, self)
-        self.epochs_and_steps = trainer.current_epoch, trainer.global_step
-        if trainer.world_size > 1:  # which is how the command's own process learns of it
-            self._save(trainer)
-
-    def add_row(self, trainer: Any, epoch: int, step: int, is_last: bool = False) -> None:
-        logged = {name: float(value) for name, value in trainer.callback_metrics.items()}
-        if self.losses and not any(LOSS in name and "val" not in name for name in logged):
-            logged[LOSS] = torch.stack(self.losses).mean().item()
-        self.losses, self.is_row_due = [], False
-        if self.learner.is_training:
-            figures = {
-                name: value for name, value in logged.items() if name not in ("epoch", "step")
-            }
-            row = {"epoch": epoch, "step": step, "lr": float(self.rate)} | figures
-            self.learner.add_row(row, self.snapshot, is_last)
-            for watcher in self.watchers if not is_last else ():
-                watcher.on_validation_end(trainer, self)
-        if trainer.strategy.broadcast(not self.learner.is_training):
-            trainer.should_stop = True
-
-    def _save(self, trainer: Any) -> None:
-        started = time.time()
-        with tempfile.TemporaryDirectory() as scratch:
-            trainer.save_checkpoint(file := Path(trainer.strategy.broadcast(scratch), "state"))
-            if trainer.is_global_zero:
-                write_checkpoint(
-                    self.saving.checkpoint,
-                    trials=trial_states(self.learners),
-                    epochs=self.feed.epoch,
-                    steps=trainer.global_step,
-                    lightning=file.read_bytes(),
-                )
-                self.saving.on_save()
-        self.due = next_due(started)
-
-
-class PytorchLightningFollower(Follower, pytorch_lightning.callbacks.Checkpoint):
-    """A `Checkpoint`, because Lightning calls those last, when all of an epoch has been logged."""
 
 
 def fit_as_written(restored: Restored, watchers: Sequence[Any], saving: Saving) -> None:
@@ -146,51 +39,41 @@ def fit_as_written(restored: Restored, watchers: Sequence[Any], saving: Saving) 
     trainer = make_trainer(learner, [*own_callbacks(config), follower], folder)
     trainer.datamodule = getattr(dataset.train.source, "module", None)  # for its hooks
     with tempfile.TemporaryDirectory() as scratch, _noting_directions(learner):
+        resumed = {}
         if restored.lightning:
-            Path(scratch, "state").write_bytes(restored.lightning)
-        resumed = (
-            {"ckpt_path": Path(scratch, "state"), "weights_only": False}
-            if restored.lightning
-            else {}
-        )
+            (state := Path(scratch, "state")).write_bytes(restored.lightning)
+            resumed = {"ckpt_path": state, "weights_only": False}
         trainer.fit(module, train, val, **resumed)
     if config.trainer.is_distributed:
-        progress, restored = learner.progress, restore(saving.checkpoint, [learner])
-        progress.history[:] = learner.progress.history  # the list that the record shows
-        learner.progress.history = progress.history
-    _finish(
-        learner,
-        follower,
-        trainer,
-        val,
-        (train.epoch or restored.epochs, trainer.global_step or restored.steps),
-    )
+        history, restored = learner.progress.history, restore(saving.checkpoint, [learner])
+        history[:] = learner.progress.history  # the list that the record shows
+        learner.progress.history = history
+    if learner.is_training:
+        epoch, step = train.epoch or restored.epochs, trainer.global_step or restored.steps or 0
+        _finish(follower, trainer, val, epoch, step)
     saving.on_stop(learner)
 
 
-def _finish(
-    learner: ReportingLearner,
-    follower: Follower,
-    trainer: Any,
-    val: Feed | None,
-    end: tuple[Any, Any],
-) -> None:
+def _finish(follower: Follower, trainer: Any, val: Feed | None, epoch: int, step: int) -> None:
     """Validate the last weights, unless they have been: a limit may have ended an epoch early."""
-    history, now = learner.progress.history, snapshot_of(learner.network)
-    is_current = bool(history) and history[-1]["step"] == end[1]
-    is_validated = val is None or (
-        follower.validated and all(map(torch.equal, now.values(), follower.validated.values()))
-    )
-    if learner.is_training and is_current and (is_validated or learner.patience is not None):
-        learner.stop("finished", lambda: now)
-    elif learner.is_training:
-        last = history.pop() if is_current else {}
-        follower.validated, follower.rate = now, last.get("lr", getattr(follower, "rate", 0.0))
-        alone = _alone(learner)
-        alone.validate(learner.network, val, verbose=False)
-        for name, value in (last or trainer.callback_metrics).items():
-            alone.callback_metrics.setdefault(name, value if value is not None else float("nan"))
-        follower.add_row(alone, *end, is_last=True)
+    learner = follower.learner
+    history, weights = learner.progress.history, snapshot_of(learner.network)
+    has_last_row = bool(history) and history[-1]["step"] == step
+    keeps_best = learner.patience is not None
+    if has_last_row and (keeps_best or val is None or _are_equal(weights, follower.validated)):
+        learner.stop("finished", lambda: weights)
+        return
+    logged = history.pop() if has_last_row else trainer.callback_metrics
+    follower.validated, follower.rate = weights, logged.get("lr", follower.rate)
+    alone = _alone(learner)
+    alone.validate(learner.network, val, verbose=False)
+    for name, value in logged.items():
+        alone.callback_metrics.setdefault(name, math.nan if value is None else value)
+    follower.add_row(alone, epoch, step, is_last=True)
+
+
+def _are_equal(first: Weights, second: Weights) -> bool:
+    return first.keys() == second.keys() and all(first[name].equal(second[name]) for name in first)
 
 
 def tested(learner: Learner) -> dict[str, float]:
@@ -224,10 +107,8 @@ def _held_out(learner: Learner, split: Split, side: str) -> Feed:
 
 
 def _validates(learner: Learner) -> bool:
-    has_rows = (
-        learner.dataset.val is not learner.dataset.train
-        and learner.config.trainer.limit("val") != 0
-    )
+    dataset = learner.dataset
+    has_rows = dataset.val is not dataset.train and learner.config.trainer.limit("val") != 0
     return has_rows and _overrides(learner.network, "validation_step")
 
 
@@ -239,7 +120,7 @@ def _follower_class(module: Any) -> type[Follower]:
     """Lightning refuses to mix the classes of its two packages."""
     if lightning_of(module) is pytorch_lightning:
         return PytorchLightningFollower
-    from trainkit.training.unified import LightningFollower
+    from trainkit.training.callbacks.unified import LightningFollower
 
     return LightningFollower
 

@@ -84,10 +84,8 @@ class TrainingModule(LightningModule):
     def training_step(self, batch: Any, batch_idx: int) -> dict[str, Tensor] | None:
         self.batches_done = self.train_feed.skipped + batch_idx + 1  # in this epoch
         self.waiting.append(batch)
-        if (
-            len(self.waiting) < self.config.trainer.accumulate_grad_batches
-            and not self.trainer.is_last_batch
-        ):
+        is_full = len(self.waiting) == self.config.trainer.accumulate_grad_batches
+        if not (is_full or self.trainer.is_last_batch):
             return None
         optimizer: Any = self.optimizers()
         state = State(self.stack, self.objective, self.updater, optimizer, self._backward)
@@ -115,9 +113,8 @@ class TrainingModule(LightningModule):
     def validation_step(self, batch: Any, batch_idx: int) -> dict[str, Tensor] | None:
         if batch_idx == 0 and self.config.callbacks:
             self.validated = self.stack.snapshot(0)  # a callback may have swapped in an average
-        result = (self.objective.evaluate if self.config.callbacks else self.objective.validate)(
-            self.stack, batch
-        )
+        run = self.objective.evaluate if self.config.callbacks else self.objective.validate
+        result = run(self.stack, batch)
         if not self.trainer.sanity_checking:
             self.history.add("val", result, batch)
         return self._for_callbacks(result)
@@ -140,11 +137,8 @@ class TrainingModule(LightningModule):
         self.updater.after_validation(row.get(VALIDATION_LOSS.name) or 0.0)
         self.rates = self.updater.rates
         if self.config.callbacks:
-            self.log_dict(
-                {name: float(v) for name, v in row.items() if v is not None},
-                logger=False,
-                batch_size=1,
-            )
+            figures = {name: float(value) for name, value in row.items() if value is not None}
+            self.log_dict(figures, logger=False, batch_size=1)
         if not any(learner.is_training for learner in self.learners):
             self.trainer.should_stop = True
 
@@ -199,11 +193,8 @@ class TrainingModule(LightningModule):
         if not self.config.callbacks:
             return None
         outputs = {} if result.outputs is None else {"outputs": result.outputs[0]}
-        return (
-            {name: value[0] for name, value in result.scalars.items()}
-            | {"loss": result.losses[0]}
-            | outputs
-        )
+        scalars = {name: value[0] for name, value in result.scalars.items()}
+        return scalars | {"loss": result.losses[0]} | outputs
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """For Lightning's weight averaging, which needs a second stack but no second data set."""

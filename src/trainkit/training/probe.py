@@ -17,11 +17,7 @@ from trainkit.config.trial import Trial
 from trainkit.inputs.dataset import Dataset
 from trainkit.models import SHIPPED
 from trainkit.models.network import check_size
-from trainkit.targets.metric import (
-    Metric,
-    Monitor,
-    figure_name,
-)
+from trainkit.targets.metric import Metric, Monitor, figure_name
 from trainkit.training.batches import schedule_length
 from trainkit.training.callbacks.own import own_callbacks
 from trainkit.training.feed import as_dtype, dtype_of, make_feed
@@ -77,16 +73,14 @@ def probe(trial: Trial, dataset: Dataset) -> Probe:
     is_ours = learner.is_scored and config.model.factory in SHIPPED
     obstacle = "it uses DDP" if config.trainer.is_distributed else obstacle_to_stacking(config)
     tracked = dict.fromkeys([*config.metrics, learner.monitor.metric] if learner.metrics else [])
+    val_outputs = len(dataset.val) * dataset.out_features
     return Probe(
         obstacle=obstacle or (None if is_ours else _obstacle_in_vmap(learner, run)),
         monitor=learner.monitor,
         shares_batches=not learner.is_scored or dataset.train.source is not None,
         parameters=stack.weights.numel(),
         activations=activations,
-        held_outputs=4
-        * len(dataset.val)
-        * dataset.out_features
-        * bool(learner.whole_split_metrics),
+        held_outputs=4 * val_outputs if learner.whole_split_metrics else 0,
         metrics=[learner.metrics[name] for name in tracked],
     )
 

@@ -2,7 +2,7 @@
 
 from lightning.pytorch.callbacks import Checkpoint
 
-from trainkit.training.as_written import Follower
+from trainkit.training.callbacks.follower import Follower
 
 
 class LightningFollower(Follower, Checkpoint):
