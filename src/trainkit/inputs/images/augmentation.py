@@ -1,8 +1,11 @@
 """Altered views of a training image: turned, zoomed, shifted and lit a little differently."""
 
-import math
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    import torch
 
 # Nothing is mirrored, as that would change the class of a letter, an arrow or a hand.
 _MAX_DEGREES = 12
@@ -20,14 +23,27 @@ def view_of(image: np.ndarray, digest: str, view: int) -> np.ndarray:
         return image
     import torch
 
-    draw = np.random.default_rng([int(digest, 16), view]).uniform
-    angle, seen = math.radians(draw(-_MAX_DEGREES, _MAX_DEGREES)), draw(*_ZOOMS)
-    cos, sin = seen * math.cos(angle), seen * math.sin(angle)
-    across, down = 2 * draw(-_MAX_SHIFT, _MAX_SHIFT, 2)  # the grid runs from -1 to 1
-    warp = torch.tensor([[[cos, -sin, across], [sin, cos, down]]], dtype=torch.float32)
-    grid = torch.nn.functional.affine_grid(warp, [1, *image.shape], align_corners=False)
-    warped = torch.nn.functional.grid_sample(
-        torch.from_numpy(image)[None], grid, padding_mode="border", align_corners=False
+    generator = np.random.default_rng([int(digest, 16), view])
+    return altered(torch.from_numpy(image)[None], generator)[0].numpy()
+
+
+def altered(images: "torch.Tensor", generator: np.random.Generator) -> "torch.Tensor":
+    """Each of the scaled [images, channels, height, width] in a view of its own."""
+    import torch
+    from torch.nn import functional
+
+    draw, count = generator.uniform, len(images)
+    angle, seen = np.radians(draw(-_MAX_DEGREES, _MAX_DEGREES, count)), draw(*_ZOOMS, count)
+    cos, sin = seen * np.cos(angle), seen * np.sin(angle)
+    across, down = 2 * draw(-_MAX_SHIFT, _MAX_SHIFT, (2, count))  # the grid runs from -1 to 1
+    warps = images.new_tensor(np.stack([cos, -sin, across, sin, cos, down], 1)).view(-1, 2, 3)
+    grid = functional.affine_grid(warps, list(images.shape), align_corners=False)
+    warped = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    contrast, brightness = draw(-_MAX_LIGHT, _MAX_LIGHT, (2, count, 1, 1, 1))
+    # Stored runs' views hold NumPy's spread, which differs from torch's in the last bit.
+    spread = (
+        torch.from_numpy(images.numpy().std((1, 2, 3), keepdims=True))
+        if images.is_cpu
+        else images.std((1, 2, 3), correction=0, keepdim=True)
     )
-    contrast, brightness = draw(-_MAX_LIGHT, _MAX_LIGHT, 2).tolist()
-    return warped[0].numpy() * (1 + contrast) + brightness * image.std()
+    return warped.mul_(images.new_tensor(1 + contrast)).add_(images.new_tensor(brightness) * spread)

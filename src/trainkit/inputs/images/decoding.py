@@ -52,7 +52,7 @@ def decode_all(
     paths: Sequence[Path], size: Size, crop: float | None = None
 ) -> tuple[np.ndarray, dict[int, str]]:
     """RGB pixels in uint16 [images, 3, height, width], and why any could not be read, by place."""
-    pixels = blank_pixels(len(paths), size)
+    pixels = blank_pixels(len(paths), size, np.uint16)
 
     def keep(place: int, image: Image.Image) -> None:
         pixels[place] = pixels_of(image, size, crop)
@@ -60,13 +60,18 @@ def decode_all(
     return pixels, read_each(paths, 2 * max(size), keep)
 
 
-def blank_pixels(count: int, size: Size) -> np.ndarray:
+def blank_pixels(count: int, size: Size, dtype: type) -> np.ndarray:
     if count * 3 * size[0] * size[1] > MAX_VALUES:
         raise UserError(
             f"{count:,} images of {size[1]}×{size[0]} are past the limit of "
             f"{MAX_VALUES // 3:,} pixels in all. Use fewer, or a smaller data.image_size."
         )
-    return np.zeros((count, 3, *size), np.uint16)
+    return np.zeros((count, 3, *size), dtype)
+
+
+def widened(pixels: np.ndarray) -> np.ndarray:
+    """Bytes, or 16-bit levels, as levels from 0 to WHITE."""
+    return pixels * np.uint16(WHITE // 255) if pixels.dtype == np.uint8 else pixels
 
 
 def read_each(

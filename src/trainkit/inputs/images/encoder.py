@@ -12,7 +12,7 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from trainkit.common.text import listed
 from trainkit.inputs.encoder import Encoder, NewInputs, Parts, Scaling, even_slices
-from trainkit.inputs.images.decoding import WHITE, decode_all
+from trainkit.inputs.images.decoding import WHITE, decode_all, widened
 from trainkit.inputs.settings import DataConfig
 from trainkit.targets.target import Target
 
@@ -39,15 +39,17 @@ class ImageEncoder(Encoder):
         return self
 
     @classmethod
-    def fit(cls, pixels: np.ndarray, standardise: bool) -> Self:
-        """`pixels` are the training images, as decoded."""
-        names = ["grey"] if is_grey(pixels) else ["red", "green", "blue"]
+    def fit(cls, pixels: np.ndarray, training: np.ndarray, standardise: bool) -> Self:
+        """`pixels` are as decoded, and `training` are the places of those to learn from."""
+        parts = np.array_split(training, 1 + len(training) * pixels[0].size // 2**22)
+        grey = all(is_grey(pixels[part]) for part in parts)
+        names = ["grey"] if grey else ["red", "green", "blue"]
         means, scales = [0.0] * len(names), [1.0] * len(names)
         for channel in range(len(names) if standardise else 0):
             # Counting the levels is exact, and needs no copy of the images in floating point.
             counts = np.zeros(WHITE + 1)
-            for part in np.array_split(pixels[:, channel], 1 + pixels.size // 2**22):
-                counts += np.bincount(part.ravel(), minlength=WHITE + 1)
+            for part in parts:
+                counts += np.bincount(widened(pixels[part, channel]).ravel(), minlength=WHITE + 1)
             levels = np.arange(WHITE + 1) / WHITE
             means[channel] = float(np.average(levels, weights=counts))
             if np.count_nonzero(counts) > 1:
@@ -63,13 +65,14 @@ class ImageEncoder(Encoder):
         return decode_all(paths, (self.height, self.width), self.crop)
 
     def encode(self, pixels: np.ndarray) -> np.ndarray:
+        white = 255 if pixels.dtype == np.uint8 else WHITE
         if len(self.means) == 3:
             x = pixels.astype(np.float32)
         elif is_grey(pixels):
             x = pixels[:, :1].astype(np.float32)
         else:
-            x = np.einsum("nchw,c->nhw", pixels, _LUMA).round()[:, None]
-        x /= WHITE
+            x, white = np.einsum("nchw,c->nhw", widened(pixels), _LUMA).round()[:, None], WHITE
+        x /= white
         x -= np.array(self.means, np.float32)[:, None, None]
         x /= np.array(self.scales, np.float32)[:, None, None]
         return x

@@ -13,7 +13,15 @@ from trainkit.common.errors import UserError
 from trainkit.common.files import file_digest
 from trainkit.common.text import listed
 from trainkit.inputs.images.copies import THUMBNAIL, near_groups, thumbnail_of
-from trainkit.inputs.images.decoding import Size, blank_pixels, median_size, pixels_of, read_each
+from trainkit.inputs.images.decoding import (
+    WHITE,
+    Size,
+    blank_pixels,
+    median_size,
+    pixels_of,
+    read_each,
+    widened,
+)
 from trainkit.inputs.images.files import Listing, class_of, list_classes, valid_text
 
 LARGEST_KEPT_SIDE = 64
@@ -23,7 +31,7 @@ USUAL_SIDE = 32
 @dataclass(frozen=True, eq=False)
 class Images:
     names: np.ndarray  # "class/file"
-    pixels: np.ndarray  # uint16 [images, 3, height, width]
+    pixels: np.ndarray  # [images, 3, height, width] in bytes, or in uint16 if any image has 16 bits
     fingerprints: np.ndarray  # equal for images whose pixels are
     thumbnails: np.ndarray  # uint8, for finding near copies
     digest: str
@@ -41,7 +49,8 @@ class Images:
 
 
 def fingerprints_of(pixels: np.ndarray) -> np.ndarray:
-    return np.array([hashlib.sha256(image).hexdigest()[:32] for image in pixels], dtype="S32")
+    hashes = [hashlib.sha256(widened(image)).hexdigest()[:32] for image in pixels]
+    return np.array(hashes, dtype="S32")
 
 
 def read_folder(location: str, size: Size | None) -> Images:
@@ -67,11 +76,16 @@ def _decoded(listing: Listing, size: Size | None, stamps: tuple) -> Images:
         size, reason = median_size(paths), "their usual size"
         if size is None or max(size) > LARGEST_KEPT_SIDE:
             size, reason = (USUAL_SIDE, USUAL_SIDE), "scaled down for a small network"
-    pixels = blank_pixels(len(paths), size)
+    pixels = blank_pixels(len(paths), size, np.uint8)
+    deep: dict[int, np.ndarray] = {}  # the images that bytes cannot hold
     thumbnails = np.zeros((len(paths), 3, *THUMBNAIL), np.uint8)
 
     def keep(place: int, image: Image.Image) -> None:
-        pixels[place], thumbnails[place] = pixels_of(image, size), thumbnail_of(image)
+        levels, thumbnails[place] = pixels_of(image, size), thumbnail_of(image)
+        if image.mode == "F":
+            deep[place] = levels.astype(np.uint16)
+        else:
+            pixels[place] = levels // (WHITE // 255)
 
     failures = read_each(paths, 2 * max(size), keep)
     unreadable = [f"{listing.images[place]} ({why})" for place, why in failures.items()]
@@ -83,8 +97,10 @@ def _decoded(listing: Listing, size: Size | None, stamps: tuple) -> Images:
     digest = hashlib.sha256()
     for name, place in zip(names, kept, strict=True):
         digest.update(name.encode() + b"\0" + bytes.fromhex(file_digest(paths[place])))
-    if failures:
-        pixels, thumbnails = pixels[kept], thumbnails[kept]
+    pixels = widened(pixels) if deep else pixels
+    for row, place in enumerate(kept if deep or failures else ()):  # in place, to need no copy
+        pixels[row] = deep.pop(place, pixels[place])
+    pixels, thumbnails = pixels[: len(kept)], thumbnails[kept]
     return Images(
         names=np.array(names, dtype=object),
         pixels=pixels,

@@ -94,6 +94,7 @@ def _dataset(images: Images, target_name: str, config: DataConfig) -> Dataset:
             encoder,
             numbers,
             config.augment if name == "train" else 0,
+            config.redraw,
         )
         for name, (source, places) in sides.items()
     }

@@ -7,7 +7,7 @@ from pydantic import Field
 from trainkit.common.fields import Location, Section, Text
 
 # Settings that stored configs may lack, each with the value that those mean.
-BEFORE_ADDED: dict[str, object] = {"processor": False}
+BEFORE_ADDED: dict[str, object] = {"processor": False, "redraw": False}
 
 
 class ImageSettings(Section):
@@ -15,6 +15,8 @@ class ImageSettings(Section):
     """Side that images are scaled to. By default small grey images keep their size."""
     augment: Annotated[int, Field(ge=0, le=100)] = 0
     """Altered views of each training image to add: turned, zoomed, shifted and relit."""
+    redraw: bool = True
+    """Draw those views anew in each epoch. With `false`, or a backbone, they are drawn once."""
     backbone: Location | None = None
     """A pretrained network that turns images into features: a Hugging Face name, or a folder."""
     processor: bool = True
