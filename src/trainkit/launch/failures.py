@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from trainkit.common.errors import OUT_OF_MEMORY, is_out_of_memory
+from trainkit.common.files import write_atomically
 from trainkit.common.process import Stopped, raise_if_stopped
 from trainkit.config.validation import without_secrets
 from trainkit.inputs.dataset import Dataset
 from trainkit.launch.closing import close_record
 from trainkit.launch.job import Job
+from trainkit.runs.record import TRACEBACK_FILE
 from trainkit.runs.writer import RecordWriter
 from trainkit.training.checkpoint import DamagedCheckpoint
 
@@ -32,6 +34,8 @@ def recorded(job: Job, writer: RecordWriter) -> Iterator[None]:
         raise_if_stopped()
         if len(job.trials) == 1:
             _mark_failed(job, writer, error)
+        else:
+            _interrupt_logs(writer)  # each trial's retry goes on with its run
 
 
 def to_retry(
@@ -51,6 +55,10 @@ def _mark_failed(job: Job, writer: RecordWriter, error: Exception) -> None:
     for name, record in list(writer.records.items()):
         record.status, record.error = "failed", without_secrets(cause, record.config)
         writer.write([name])  # in case it failed before it had a folder
+        whole = without_secrets("".join(traceback.format_exception(error)), record.config)
+        write_atomically(
+            job.folder / name / TRACEBACK_FILE, whole.encode(errors="backslashreplace")
+        )
         close_record(job, writer, name, record)
 
 
@@ -61,3 +69,9 @@ def _mark_interrupted(job: Job, writer: RecordWriter) -> None:
         for name in names:
             writer.records[name].status = "interrupted"
         writer.write(names)
+    _interrupt_logs(writer)
+
+
+def _interrupt_logs(writer: RecordWriter) -> None:
+    for name, record in writer.records.items():
+        writer.close_logs(name, record.model_copy(update={"status": "interrupted"}))

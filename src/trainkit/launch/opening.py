@@ -1,7 +1,9 @@
 """What is known of each trial before it trains."""
 
+import uuid
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 
 from trainkit.common.text import listed
 from trainkit.config.trial import Trial
@@ -9,7 +11,7 @@ from trainkit.evaluation.illustrations import line_evidence
 from trainkit.inputs.dataset import Dataset
 from trainkit.launch.job import Job
 from trainkit.runs.provenance import describe_environment
-from trainkit.runs.record import DataSummary, RunRecord, StackSummary
+from trainkit.runs.record import RUN_FILE, DataSummary, RunRecord, StackSummary, read_run_head
 from trainkit.training.learner import Learner
 from trainkit.training.networks import first_weights
 from trainkit.training.trainer import device_name
@@ -47,6 +49,7 @@ def opening_records(
             stack=StackSummary(name=job.name, size=len(job.trials), position=position),
             environment=environment,
             started=started,
+            log_id=_log_id(job.folder / trial.name) if trial.config.logger else None,
         )
         for position, (trial, dataset) in enumerate(zip(job.trials, datasets, strict=True))
         if trial.name in names
@@ -72,6 +75,11 @@ def describe_learner(record: RunRecord, learner: Learner) -> None:
     for parameter in learner.network.parameters():
         record.parameter_count += parameter.numel()
         record.frozen_count += 0 if parameter.requires_grad else parameter.numel()
+
+
+def _log_id(folder: Path) -> str:
+    earlier = read_run_head(folder).log_id if (folder / RUN_FILE).exists() else None
+    return earlier or uuid.uuid4().hex
 
 
 def _summarise(dataset: Dataset) -> DataSummary:

@@ -42,6 +42,9 @@ def run_stack(job: Job, datasets: list[Dataset]) -> None:
         return
     with job.origin.entered(), borrowed_torch(job.threads):
         writer = RecordWriter(job.folder, opening_records(job, datasets, unsettled))
+        for trial in unsettled:
+            for name, logger in trial.config.logger.items():
+                writer.add_logger(trial.name, name, logger.spec())
         with failures.recorded(job, writer):
             _train(job, datasets, writer)
     for alone, dataset in failures.to_retry(job, datasets, writer):

@@ -30,7 +30,8 @@ def describe_environment(config: dict[str, Any], device: str, threads: int) -> E
 
 def _own_modules(config: dict[str, Any]) -> tuple[str, ...]:
     """The modules that the config names, other than trainkit's and torch's."""
-    targets = (target.rpartition(".")[0] for target in named_targets(config))
+    trained_with = {key: value for key, value in config.items() if key != "logger"}
+    targets = (target.rpartition(".")[0] for target in named_targets(trained_with))
     return tuple(sorted({t for t in targets if t.split(".")[0] not in ("", "trainkit", "torch")}))
 
 

@@ -25,6 +25,9 @@ class Group(Entry):
 
     rank: int
     settings: dict[str, Any]
+    tags: list[str]
+    notes: list[str]
+    """Like `tags`, those of any of its trials."""
     folders: list[str]
     statuses: dict[str, int]
     monitored: Estimate | None

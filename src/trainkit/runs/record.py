@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from trainkit.targets.target import Target
 
 RUN_FILE = "run.json"
+TRACEBACK_FILE = "traceback.txt"
 _HEAD_BYTES = 2**15
 _LONG_FIELDS_START = b',\n  "history": ['  # as `write_run` lays them out
 
@@ -147,6 +148,8 @@ class RunRecord(Entry):
     stack: StackSummary
     environment: Environment
     started: str
+    log_id: str | None = None
+    """What a resumed trial finds its run in a `logger` by."""
     timings: dict[str, float] = {}
     """Seconds, for the whole stack."""
 
@@ -170,6 +173,15 @@ class RunRecord(Entry):
         data = self.config.get("data")
         is_line_fit = isinstance(data, dict) and data.get("source") in LINE_FITS
         return is_line_fit or not self.data.scored_on_training_rows
+
+    @property
+    def tags(self) -> list[str]:
+        tags = self.config.get("tags") or []
+        return [str(tag) for tag in (tags if isinstance(tags, list) else [tags])]
+
+    @property
+    def notes(self) -> str | None:
+        return str(self.config.get("notes") or "") or None
 
     @property
     def clock(self) -> str:

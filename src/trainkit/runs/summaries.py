@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 REPEATS = ("seed", "data.seed", "data.fold")  # trials that differ only in these are one setting
 
 _MAX_DEPTH = 4
+_NO_PART_OF_TRAINING = ("sweep", "tags", "notes", "logger")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +43,9 @@ class Summary:
     status: Status
     settings: dict[str, Any]
     choices: dict[str, str]
-    config: dict[str, Any]  # by dotted key, less `sweep.*`
+    config: dict[str, Any]  # by dotted key, less what is no part of training
+    tags: list[str]
+    notes: list[str]  # several where it stands for the same command run again
     overrides: list[str]
     config_folders: list[str]
     working_folder: str
@@ -82,7 +85,7 @@ class Summary:
 
 
 def summarise(folder: Path, record: RunRecord) -> Summary:
-    own = {name: value for name, value in record.config.items() if name != "sweep"}
+    own = {name: value for name, value in record.config.items() if name not in _NO_PART_OF_TRAINING}
     return Summary(
         folder=folder,
         status=record.status,
@@ -90,6 +93,8 @@ def summarise(folder: Path, record: RunRecord) -> Summary:
         choices=record.choices,
         # Every trial has the same keys, so one copy of each serves them all.
         config={sys.intern(key): value for key, value in flatten(own).items()},
+        tags=record.tags,
+        notes=[record.notes] if record.notes else [],
         overrides=record.overrides,
         config_folders=record.config_folders,
         working_folder=record.working_folder,

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
 
 from trainkit.runs.folders import write_hydra_files
-from trainkit.runs.record import RunRecord, write_run
+from trainkit.runs.loggers.trial_log import TrialLog
+from trainkit.runs.record import TRACEBACK_FILE, RunRecord, write_run
+from trainkit.runs.replay import is_scratch
 from trainkit.runs.tensorboard.details import graph_events, histogram_event, text_events
 from trainkit.runs.tensorboard.events import EventFile
 
@@ -17,6 +20,16 @@ class RecordWriter:
         self.folder = folder
         self.records = records  # by trial, until each is closed
         self.events: dict[str, EventFile] = {}
+        self.logs: dict[str, list[TrialLog]] = {}
+
+    def add_logger(self, name: str, logger: str, spec: Mapping[str, Any]) -> None:
+        if not is_scratch(self.folder):
+            log = TrialLog(logger, spec, self.folder, name, self.records[name])
+            self.logs.setdefault(name, []).append(log)
+
+    def close_logs(self, name: str, record: RunRecord) -> None:
+        for log in self.logs.pop(name, ()):
+            log.close(record)
 
     def write(self, names: Iterable[str]) -> None:
         """Write these records as they stand."""
@@ -35,6 +48,8 @@ class RecordWriter:
     def catch_up(self) -> None:
         for name, events in self.events.items():
             events.catch_up(self.records[name].history)
+            for log in self.logs.get(name, ()):
+                log.catch_up(self.records[name])
 
     def add_histograms(self, name: str, tensors: Mapping[str, Tensor], epoch: int) -> None:
         if events := self.events.get(name):
@@ -50,6 +65,9 @@ class RecordWriter:
         """run.json comes last, so that a trial which it calls finished has all its files."""
         if events := self.events.get(name):
             events.close(record)
+        self.close_logs(name, record)
+        if record.status != "failed":
+            (self.folder / name / TRACEBACK_FILE).unlink(missing_ok=True)
         write_run(self.folder / name, record)
         self.events.pop(name, None)
         del self.records[name]

@@ -10,7 +10,7 @@ import numpy as np
 
 from trainkit.common.statistics import difference_interval, mean_interval
 from trainkit.common.text import figure
-from trainkit.evaluation.ranking.groups import ATTEMPT, group_trials, held_out_side
+from trainkit.evaluation.ranking.groups import ATTEMPT, group_trials, held_out_side, labels_of
 from trainkit.runs.ranking import Comparison, Estimate, Group, Lead
 from trainkit.runs.record import Finding
 from trainkit.runs.settings import title
@@ -95,9 +95,12 @@ def _group(rank: int, settings: dict[str, Any], trials: list[Summary], monitor: 
     baselines = [trial.baseline.figures.get(metric) for trial in scored if trial.baseline]
     known = [value for value in baselines if value is not None]
     first = next((trial for trial in trials if trial.status == "finished"), trials[0])
+    tags, notes = labels_of(trials)
     return Group(
         rank=rank,
         settings=settings,
+        tags=tags,
+        notes=notes,
         folders=[str(trial.folder) for trial in trials],
         statuses=dict(Counter(trial.status for trial in trials)),
         monitored=_estimate(scored, monitor.name),

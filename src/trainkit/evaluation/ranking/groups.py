@@ -3,13 +3,14 @@
 import itertools
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from trainkit.runs.summaries import REPEATS, Summary
 from trainkit.targets.metric import VALIDATION_LOSS
 
 ATTEMPT = "attempt"  # from 1: tells apart runs of one config whose code or environment changed
-_IGNORED = {*REPEATS, "out", "overwrite", "experiment"}
+_IGNORED = {*REPEATS, "out", "overwrite", "experiment", "logger"}
 _IGNORED_SECTIONS = ("hydra.", "hydra/")
 
 
@@ -28,8 +29,9 @@ def group_trials(trials: Iterable[Summary]) -> list[tuple[dict[str, Any], list[S
                 break
         configs.setdefault(identity, config)
         # The same command run twice gives the same figures, and is no second opinion.
-        if repeat not in repeats or repeats[repeat].status != "finished":
-            repeats[repeat] = trial
+        earlier = repeats.get(repeat, trial)
+        kept = earlier if earlier.status == "finished" else trial
+        repeats[repeat] = kept if earlier is trial else _with_labels(kept, [earlier, trial])
         typed = (override.partition("=")[0].lstrip("+~") for override in trial.overrides)
         named |= dict.fromkeys([*trial.settings, *typed])
     keys = _distinguishing(list(configs.values()), named)
@@ -37,6 +39,17 @@ def group_trials(trials: Iterable[Summary]) -> list[tuple[dict[str, Any], list[S
         ({key: config[key] for key in keys if key in config}, list(members[identity].values()))
         for identity, config in configs.items()
     ]
+
+
+def labels_of(trials: list[Summary]) -> tuple[list[str], list[str]]:
+    """Their tags and their notes, each once."""
+    tags = dict.fromkeys(tag for trial in trials for tag in trial.tags)
+    return list(tags), list(dict.fromkeys(note for trial in trials for note in trial.notes))
+
+
+def _with_labels(kept: Summary, trials: list[Summary]) -> Summary:
+    tags, notes = labels_of(trials)
+    return replace(kept, tags=tags, notes=notes)
 
 
 def _changed_between(first: Summary, second: Summary) -> bool:

@@ -12,6 +12,7 @@ from trainkit.targets.metric import figure_name, split_and_metric
 
 MOST_ROWS = 20
 _LONGEST_VALUE = 28
+_LONGEST_LABEL = 200
 
 
 def show_ranking(comparison: Comparison) -> None:
@@ -34,6 +35,7 @@ def show_ranking(comparison: Comparison) -> None:
     shown = comparison.groups[:MOST_ROWS]
     if shown:
         _show_table(shown, comparison)
+        _show_labels(shown)
     if rest := comparison.groups[MOST_ROWS:]:
         say(f"  … and {len(rest):,} more")
     say()
@@ -99,6 +101,18 @@ def _show_table(groups: list[Group], comparison: Comparison) -> None:
         say()
     if len(shared) == 1:
         say(f"  The baseline's {groups[0].metric} is {shared.pop()}.")
+
+
+def _show_labels(groups: list[Group]) -> None:
+    """Tags and notes, each once with the rows that have it, and on a line that it cannot leave."""
+    ranks: dict[str, list[str]] = {}
+    for group in groups:
+        tags = [f"tags: {', '.join(group.tags)}"] * bool(group.tags)
+        for label in (*tags, *(f"notes: {note}" for note in group.notes)):
+            ranks.setdefault(" ".join(label.split()), []).append(f"#{group.rank}")
+    for label, rows in ranks.items():
+        whose = "All" if len(rows) == len(groups) > 1 else ", ".join(rows)
+        paragraph(f"{whose} {label[:_LONGEST_LABEL]}{'…' * (len(label) > _LONGEST_LABEL)}")
 
 
 def _fits(columns: list[list[str]]) -> bool:

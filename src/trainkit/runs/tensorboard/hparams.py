@@ -69,6 +69,7 @@ def _settings(record: RunRecord) -> dict[str, Any]:
     named = [key for key in (*_GROUPS, *typed, *record.settings) if key in known]
     settings = {key: known.get(key, _USUAL.get(key)) for key in (*_USUAL, *named)}
     settings["data.batch_size"] = record.data.batch_size  # a number, also for "auto" and "full"
+    settings |= {"tags": ", ".join(record.tags) or None, "notes": record.notes}
     # Elsewhere null is left blank, which suits a column of any type.
     return {k: value for k, value in settings.items() if value is not None or k in _NUMBER_OR_NULL}
 

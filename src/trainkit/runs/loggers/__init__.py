@@ -1,0 +1,1 @@
+"""Sending each trial to the loggers that its config names, as a run of its own."""
