@@ -3,12 +3,14 @@
 import csv
 import json
 import os
+import signal
 import struct
 from pathlib import Path
 
 import pytest
 import yaml
 
+from trainkit.common.process import Stopped
 from trainkit.launch import runner
 from trainkit.training.callbacks import checkpointer
 
@@ -26,8 +28,6 @@ def kept_local(monkeypatch, tmp_path):
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
     for name in ("CACHE", "CONFIG", "DATA"):
         monkeypatch.setenv(f"WANDB_{name}_DIR", str(tmp_path / "wandb-home"))
-    monkeypatch.setenv("WANDB__DISABLE_STATS", "true")
-    monkeypatch.setenv("WANDB__DISABLE_META", "true")
     monkeypatch.setenv("WANDB_X_DISABLE_STATS", "true")
     monkeypatch.setenv("WANDB_X_DISABLE_META", "true")
 
@@ -80,7 +80,7 @@ def test_csv_holds_each_trial_of_a_stack(cli):
 def test_mlflow_keeps_one_run_a_trial_through_resume_and_reproduce(cli, monkeypatch):
     pytest.importorskip("mlflow")
     with monkeypatch.context() as patch:
-        break_second_save(patch, KeyboardInterrupt())
+        break_second_save(patch, Stopped(signal.SIGTERM))
         assert cli(*SWEEP, "logger=mlflow").status != 0
     assert [run.info.status for run in mlflow_runs()[1]] == ["KILLED"] * 2
     assert cli("resume", "sweep").status == 0
