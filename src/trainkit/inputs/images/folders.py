@@ -49,7 +49,7 @@ class Images:
 
 
 def fingerprints_of(pixels: np.ndarray) -> np.ndarray:
-    hashes = [hashlib.sha256(widened(image)).hexdigest()[:32] for image in pixels]
+    hashes = [hashlib.sha256(widened(image).data).hexdigest()[:32] for image in pixels]
     return np.array(hashes, dtype="S32")
 
 

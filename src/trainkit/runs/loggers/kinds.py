@@ -88,7 +88,8 @@ class MlflowRun(Run):
         tags |= {name: value for name, value in ours.items() if value} | self.given.get("tags", {})
         local = None if "save_dir" in self.given else f"sqlite:///{Path('mlflow.db').resolve()}"
         uri = os.environ.get("MLFLOW_TRACKING_URI", local)
-        self.spec = {"run_name": trial.name, "tracking_uri": uri} | self.given | {"tags": tags}
+        self.spec: dict[str, Any] = {"run_name": trial.name, "tracking_uri": uri}
+        self.spec |= self.given | {"tags": tags}
         with self._lock():
             return build(self.spec)
 
