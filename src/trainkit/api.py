@@ -14,7 +14,7 @@ from trainkit.common.exclusive import exclusive_torch
 from trainkit.common.process import Stopped
 from trainkit.common.terminal import silenced
 from trainkit.config.composer import Composer
-from trainkit.config.overrides import Override, last_of_each, literal, parse, spell
+from trainkit.config.overrides import Override, last_of_each, literal, spell
 from trainkit.config.schema import MAX_TRIALS
 from trainkit.config.trial import Origin
 from trainkit.evaluation.ranking.comparison import compare
@@ -123,7 +123,7 @@ def _launch(
     settings = {key.replace("__", "."): _plain(value) for key, value in keywords.items()}
     if target is not None:
         settings["data.target"] = str(target)
-    overrides = [parse(text, is_sweep, composer.loader) for text in texts]
+    overrides = composer.parse(texts, is_sweep)
     overrides += [literal(key, value) for key, value in settings.items()]
     overrides += [_axis(key.replace("__", "."), values) for key, values in (grid or {}).items()]
     if data is not None:

@@ -8,9 +8,10 @@ from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 from trainkit.common.errors import UserError
-from trainkit.config.composer import GROUPS, Composer
+from trainkit.config.composer import Composer
 from trainkit.config.nested import flatten
 from trainkit.config.overrides import Override
+from trainkit.config.user_files import GROUPS
 
 
 def complete(request: list[str], commands: Sequence[str] = (), training: Sequence[str] = ()) -> int:
@@ -52,7 +53,7 @@ def _overrides(before: list[str], word: str) -> list[str]:
     # Only the choice of groups changes which keys there are.
     typed = (each.partition(",")[0].partition("=") for each in before)
     chosen = [Override(group, (option,)) for group, _, option in typed if group in GROUPS]
-    keys = [*flatten(composer.compose(chosen)), *GROUPS, "hydra/launcher"]
+    keys = [*flatten(composer.compose(chosen)), *GROUPS, "hydra/launcher", "hydra/sweeper"]
     depth = word.count(".") + 1
     found = (key.split(".", depth) for key in keys if key.startswith(word))
     return sorted({".".join(parts[:depth]) + (".", "=")[len(parts) <= depth] for parts in found})

@@ -12,7 +12,8 @@ from trainkit.cli.completion import complete
 from trainkit.cli.parser import Parser
 from trainkit.common.errors import UserError
 from trainkit.config.composer import Composer
-from trainkit.config.overrides import Override, parse
+from trainkit.config.overrides import Override
+from trainkit.config.template import adopted
 from trainkit.config.trial import Origin
 from trainkit.config.validation import check_keys
 from trainkit.launch.expand import make_plan
@@ -60,7 +61,7 @@ def run(
         return complete(args.overrides)
     folders = [str(Path(folder).expanduser().resolve()) for folder in args.config_dir]
     composer = Composer(folders, args.config_name)
-    typed = [parse(text, args.multirun, composer.loader) for text in args.overrides]
+    typed = composer.parse(args.overrides, args.multirun)
     _refuse_contradictions(given, typed)
     overrides = [*given, *typed]
     if args.help or args.hydra_help:
@@ -92,7 +93,7 @@ def _refuse_contradictions(given: Sequence[Override], typed: Sequence[Override])
 
 
 def _describe(composer: Composer, overrides: list[Override], args: argparse.Namespace) -> int:
-    check_keys(composer.compose(overrides))
+    check_keys(adopted(composer.compose(overrides)))
     hydra, name, texts = composer.hydra, composer.config_name, composer.for_hydra(overrides)
     try:
         if args.cfg:

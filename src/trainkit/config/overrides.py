@@ -24,7 +24,7 @@ from trainkit.inputs.settings import DataConfig
 
 MAX_NESTING = 16
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_PATH_INTERPOLATION = re.compile(r"(\$\{(?:oc\.env|now):[^{}]*\})")
+_PATH_INTERPOLATION = re.compile(r"(\$\{(?:oc\.env:|now:|hydra[:.])[^{}]*\})")
 _SYNTAX_ADVICE = "Check its brackets and commas, and quote text with spaces or punctuation."
 _ALIASES = {
     "hydra.run.dir": "out",
@@ -108,8 +108,8 @@ def for_hydra(key: str, value: Any) -> str:
 
 @cache
 def verbatim_keys() -> dict[str, str]:
-    """The keys whose values are taken as typed, each as "text", "path" or "list"."""
-    kinds = {"out": "path", "init_from": "path", "tags": "list", "notes": "text"}
+    """The keys whose values are taken as typed, each as "text", "path", "folder" or "list"."""
+    kinds = {"out": "folder", "init_from": "path", "tags": "list", "notes": "text"}
     for name, field in DataConfig.model_fields.items():
         annotations = [meta for arg in get_args(field.annotation) for meta in get_args(arg)]
         for info in (*annotations, field):
@@ -178,7 +178,7 @@ def _split(text: str) -> list[str]:
 
 
 def _parse_verbatim(key: str, value: str, kind: str, multirun: bool) -> Override:
-    is_one = not value.strip(",") or (kind == "path" and os.path.lexists(value))
+    is_one = not value.strip(",") or (kind in ("path", "folder") and os.path.lexists(value))
     # The commas of a note, or of tags outside brackets, do not ask for a sweep.
     is_one = is_one or key == "notes" or (key == "tags" and not value.startswith("["))
     items = _split(value) if multirun and not is_one else [value]
@@ -196,6 +196,8 @@ def _verbatim(text: str, kind: str) -> Any:
         text = re.sub(rf"(\\+)(?={text[0]})", lambda m: m[1][: len(m[1]) // 2], text)[1:-1]
         if "\\${" in text:
             return text  # escaped already, as `spell` leaves it
+    if kind == "folder" and not os.path.lexists(text):
+        return text  # a folder that is yet to be made may be named after any setting
     if kind == "path" and "${" in text and not Path(text).exists():
         pieces = _PATH_INTERPOLATION.split(text)
         return "".join(piece if i % 2 else escape(piece) for i, piece in enumerate(pieces))

@@ -1,5 +1,6 @@
 """A trial, and where the command that asked for it was given."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
@@ -7,8 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 from pydantic import BaseModel
 
+from trainkit.common.errors import UserError
 from trainkit.config.schema import Config
 
 
@@ -26,10 +30,29 @@ class Origin(BaseModel):
     command: str
     working_folder: str
     config_folders: list[str] = []
+    env_set: dict[str, str] = {}
 
     @property
     def is_gone(self) -> bool:
         return not Path(self.working_folder).is_dir()
+
+    @contextmanager
+    def variables_set(self) -> Iterator[None]:
+        """Apply hydra.job.env_set."""
+        before = {name: os.environ.get(name) for name in self.env_set}
+        try:
+            try:
+                values = OmegaConf.create(self.env_set) if self.env_set else self.env_set
+                os.environ.update({str(name): str(value) for name, value in values.items()})
+            except (OmegaConfBaseException, ValueError, OSError) as error:
+                raise UserError(f"hydra.job.env_set: {str(error).splitlines()[0]}") from error
+            yield
+        finally:
+            for name, value in before.items():
+                if value is not None:
+                    os.environ[name] = value
+                elif name in os.environ:
+                    del os.environ[name]
 
     @contextmanager
     def entered(self) -> Iterator[None]:
@@ -43,7 +66,7 @@ class Origin(BaseModel):
         added = [folder for folder in map(str, folders) if folder not in sys.path]
         sys.path += added
         try:
-            with chdir(here):
+            with chdir(here), self.variables_set():
                 yield
         finally:
             sys.path[:] = [folder for folder in sys.path if folder not in added]

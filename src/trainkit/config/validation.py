@@ -1,10 +1,14 @@
 """From a composed dict to a typed Config, or to a message that says what to change."""
 
+import atexit
 import difflib
 import json
 import os
 import re
 from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from omegaconf import OmegaConf
@@ -15,10 +19,13 @@ from trainkit.common.errors import UserError, did_you_mean
 from trainkit.config.components import LossConfig, ModelConfig, OptimConfig, Part, ScheduleConfig
 from trainkit.config.lightning_names import INSTEAD_OF
 from trainkit.config.nested import flatten, map_text, with_value
+from trainkit.config.references import OUTPUT_DIR, may_read_environment, read_sections, substituted
 from trainkit.config.schema import Config, section_defaults
+from trainkit.config.template import ADVICE
 
 _ENVIRONMENT = re.compile(r"\$\{\s*oc\.env\s*:\s*(\w+)")
 _MAX_PROBLEMS = 4
+_FOLDER = "TRAINKIT_OUTPUT_DIR_MARK"
 _PARTS: dict[str, type[Part]] = {
     "model": ModelConfig,
     "optim": OptimConfig,
@@ -50,27 +57,61 @@ def escape(text: str) -> str:
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
-def settle(composed: dict[str, Any]) -> tuple[Config, dict[str, Any]]:
+def settle(composed: dict[str, Any], folder: Path | None = None) -> tuple[Config, dict[str, Any]]:
     """The typed config, and the form to record, which gives the same config when read back.
 
-    What comes from the environment may be a secret, so the record keeps it unresolved.
+    What comes from the environment may be a secret, so the record keeps it unresolved. So it does
+    the trial's `folder`, since a record may be moved, or run again elsewhere.
     """
     text = repr(composed)
     if "${" not in text:
         config = _validate(composed)
         return config, config.model_dump()
-    config = _validate(_resolve(composed))
+    marked = substituted(composed, lambda name: _FOLDER if name == OUTPUT_DIR else ...)
+    own = variables(composed)
+    values = {key: value for key, value in _resolve(marked).items() if key not in own}
+    config = _validate(values)
     recorded = map_text(config.model_dump(), escape)
     if "oc.env" in text:
-        for key, value in flatten(composed).items():
-            if "${" in repr(value):
+        flat = flatten(marked)
+        for key, value in flat.items():
+            if key.partition(".")[0] in own or may_read_environment(value, flat):
                 recorded = with_value(recorded, key, value)
-    return config, recorded
+        recorded = without_unread(recorded, own)
+    if _FOLDER in repr(values):
+        if _FOLDER in (config.out or ""):
+            raise UserError(f"out cannot refer to ${{{OUTPUT_DIR}}}, which is that very folder.")
+        path = str(folder or trial_stand_in())
+        config = _validate(map_text(values, lambda each: each.replace(_FOLDER, path)))
+    return config, map_text(recorded, lambda each: each.replace(_FOLDER, f"${{{OUTPUT_DIR}}}"))
+
+
+def variables(composed: dict[str, Any]) -> set[str]:
+    """The user's own top-level keys, such as `paths`, which are there for others to refer to."""
+    return read_sections(composed).intersection(composed) - {"hydra", *Config.model_fields}
+
+
+def without_unread(config: dict[str, Any], own: set[str]) -> dict[str, Any]:
+    while unread := own.intersection(config) - variables(config):
+        config = {key: value for key, value in config.items() if key not in unread}
+    return config
+
+
+def trial_stand_in() -> Path:
+    """Stands for a trial's folder while it is checked, before it has one."""
+    return Path(_scratch().name)
+
+
+@cache
+def _scratch() -> TemporaryDirectory[str]:
+    atexit.register((folder := TemporaryDirectory(prefix="trainkit-")).cleanup)
+    return folder
 
 
 def check_keys(composed: dict[str, Any]) -> None:
     """Refuse unknown keys alone, for showing a config that may not be complete yet."""
-    values = {key: value for key, value in composed.items() if key != "hydra"}
+    others = {"hydra", *variables(composed)}
+    values = {key: value for key, value in composed.items() if key not in others}
     try:
         Config.model_validate(values)
     except ValidationError as error:
@@ -177,6 +218,8 @@ def _hint(error: Any) -> str:
 def _unknown(key: str, values: dict[str, Any]) -> str:
     if key.startswith("trainer.") and (instead := INSTEAD_OF.get(key.removeprefix("trainer."))):
         return f"Lightning's {key} is not a setting here. {instead}"
+    if advice := ADVICE.get(top := key.partition(".")[0]):
+        return f'There is no setting "{top}". {advice}'
     known = [*Config.model_fields, *flatten(section_defaults())]
     known += [f"loss.{name}" for name in LossConfig.model_fields]
     for section, part in _PARTS.items():

@@ -1,7 +1,7 @@
 """Carrying out a plan: check everything, claim a folder, train the stacks, show the result."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from trainkit.evaluation.ranking.summary_csv import write_summary
 from trainkit.inputs import loading
 from trainkit.launch.dispatch import dispatch, show_stacks
 from trainkit.launch.expand import corners
-from trainkit.launch.job import source_key
+from trainkit.launch.job import Job, source_key
 from trainkit.launch.launchers import make_launcher
 from trainkit.launch.plan import Plan, write_plan
 from trainkit.report.terminal.ranking import show_ranking
@@ -48,6 +48,9 @@ def start(plan: Plan) -> Outcome | None:
     launcher = make_launcher(plan.launcher)
     if plan.is_search:
         import_extra("optuna", "search")
+        from trainkit.launch.search import make_sampler
+
+        make_sampler(plan, config.seed, 0)
     with plan.origin.entered():
         check_data(plan, trials.values())
         import_lightning(hide_extras=not plan.runs_own_code)
@@ -75,21 +78,49 @@ def carry_out(plan: Plan, folder: Path) -> Outcome:
     """Train what is left of a plan in a folder that the caller holds."""
     import_lightning(hide_extras=not plan.runs_own_code)
     launcher = make_launcher(plan.launcher)
+    plan.place_in(folder)
     try:
-        with stoppable():
+        with stoppable(), plan.origin.variables_set():  # which workers inherit
             if plan.is_sweep:
                 write_plan(folder, plan)
                 _show_opening(plan, folder)
+            after_each = _fail_fast(plan, folder)
             if plan.is_search:
                 from trainkit.launch.search import search
 
-                search(plan, folder.resolve(), launcher)
+                search(plan, folder.resolve(), launcher, after_each)
             else:
-                dispatch(plan, plan.stacks, folder.resolve(), launcher)
+                dispatch(plan, plan.stacks, folder.resolve(), launcher, after_each)
             return _conclude_sweep(plan, folder) if plan.is_sweep else _conclude_run(folder)
+    except _TrialFailed as failed:
+        heading(f"{failed} failed, so sweep.fail_fast stopped the sweep")
+        say(f"To try it again and go on, run: trainkit resume {shlex.quote(str(folder))}")
+        return Outcome(folder, ["failed"])
     except (Stopped, OSError, MemoryError):
         say(f"\nStopped. To finish it, run: trainkit resume {shlex.quote(str(folder))}")
         raise
+
+
+class _TrialFailed(Exception):
+    pass
+
+
+def _fail_fast(plan: Plan, folder: Path) -> Callable[[Job], None]:
+    """A trial stops the sweep only once, or one that always fails would bar the rest for good."""
+    if not (plan.is_sweep and plan.trial_at(next(corners(plan))).config.sweep.fail_fast):
+        return lambda job: None
+
+    def status(name: str) -> str | None:
+        return read_run(folder / name).status if (folder / name / RUN_FILE).exists() else None
+
+    known = {name for name in map(plan.name, range(len(plan.points))) if status(name) == "failed"}
+
+    def check(job: Job) -> None:
+        for trial in job.unsettled():  # it failed, or lost its worker
+            if trial.name not in known:
+                raise _TrialFailed(trial.name)
+
+    return check
 
 
 def check_data(plan: Plan, trials: Iterable[Trial]) -> None:
@@ -110,10 +141,12 @@ def _folder_name(plan: Plan, first: Trial) -> str:
     path = first.recorded["data"]["path"]
     subject = first.config.experiment or (Path(path).stem if path else first.config.task) or "run"
     typed = dict(text.partition("=")[::2] for text in plan.blocks[0].overrides if "=" in text)
-    left_out = ("task", "experiment", "data.path", "data.target", "tags", "notes")
-    settings = {k: v for k, v in typed.items() if k not in (*left_out, *plan.blocks[0].settings)}
-    parts = [folders.label({"": subject})[1:], "sweep" * plan.is_sweep, folders.label(settings)]
-    return "_".join(filter(None, parts))[:100]
+    in_subject = ("task", "experiment", "data.path", "data.target", *plan.blocks[0].settings)
+    settings = {
+        k: v for k, v in typed.items() if k not in in_subject and not k.startswith(("hydra", "-"))
+    }
+    stem = folders.short_label({"": subject}, 25)[1:] + "_sweep" * plan.is_sweep
+    return f"{stem}_{folders.short_label(settings, 44 - len(stem))}".rstrip("_")
 
 
 def _show_opening(plan: Plan, folder: Path) -> None:

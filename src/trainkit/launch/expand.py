@@ -2,20 +2,30 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from typing import Any
 
 from trainkit.common.errors import UserError
 from trainkit.common.terminal import paragraph
 from trainkit.config.composer import Composer, choices_of
+from trainkit.config.hydra_settings import (
+    as_overrides,
+    changed_settings,
+    sampler_of,
+    variables_to_set,
+    with_hydra_values,
+)
 from trainkit.config.nested import flatten, with_value
 from trainkit.config.overrides import Interval, Override, for_hydra, last_of_each, parse, spell
+from trainkit.config.references import references, substituted
 from trainkit.config.schema import MAX_TRIALS, Config
+from trainkit.config.template import adopted
 from trainkit.config.trial import Origin
 from trainkit.config.unused import refuse_unused
-from trainkit.config.validation import settle
+from trainkit.config.validation import settle, variables, without_unread
 from trainkit.inputs.settings import DataConfig
 from trainkit.launch.plan import Block, Plan, Point
 from trainkit.launch.preset import compose_best
@@ -23,10 +33,13 @@ from trainkit.runs.summaries import REPEATS
 from trainkit.targets.metric import VALIDATION_LOSS
 
 _SWEEP_WIDE = ("out", "overwrite", "sweep", "hydra")
+_OF_A_SEARCH = tuple(f"hydra.sweeper.{key}" for key in ("n_trials", "n_jobs", "sampler"))
+_OF_A_RERUN = ("hydra.searchpath", "hydra.job.")
 _NAMED_IN_THE_CONFIG = ("task", "preset", "experiment")
 _MAX_COMPOSITIONS = 1000
 
 Axes = dict[str, list[Any] | Interval]
+JobConfig = Callable[[dict[str, Any], Axes], tuple[dict[str, Any], Axes]]
 
 
 def make_plan(
@@ -35,22 +48,31 @@ def make_plan(
     overrides = last_of_each(overrides)
     _refuse_sweep_wide(overrides)
     composed = composer.compose([_first(o) for o in overrides if _is_composed(composer, o)])
-    hydra = composed["hydra"]
+    hydra, now = composed["hydra"], datetime.now()
     multirun = multirun or getattr(hydra["mode"], "name", hydra["mode"]) == "MULTIRUN"
+    if renamed := list(as_overrides(composed, overrides, multirun)):
+        overrides = [*overrides, *renamed]
+        composed = composer.compose([_first(o) for o in overrides if _is_composed(composer, o)])
+    origin = origin.model_copy(update={"env_set": variables_to_set(composed, now)})
     grids = list(_grids(composer, composed, overrides))
     if not multirun:
         if any(len(o.values) > 1 or o.interval for grid in grids for o in grid):
             paragraph("This config lists values to sweep. Without -m, it is one run.", "")
         grids = [overrides]
     _refuse_sweep_wide([override for grid in grids for override in grid])
-    _check_size(composer, grids)
-    blocks = [block for grid in grids for block in _blocks(composer, grid, overrides, composed)]
+    sampler = _sampler(composed, [override for grid in grids for override in grid])
+    _check_size(composer, grids, sampler is not None)
+    fix = partial(_job_config, now=now, env_set=origin.env_set)
+    blocks = [each for grid in grids for each in _blocks(composer, grid, overrides, composed, fix)]
     _share_a_monitor(blocks)
     plan = Plan(
         origin=origin,
         is_sweep=multirun or any(block.axes for block in blocks),
-        launcher=hydra["launcher"] | {"name": hydra["runtime"]["choices"]["hydra/launcher"]},
+        launcher=with_hydra_values(hydra["launcher"], composed, now, origin.env_set)
+        | {"name": hydra["runtime"]["choices"]["hydra/launcher"]},
         blocks=blocks,
+        sampler=sampler,
+        short_names=True,
     )
     if plan.is_search:
         trials = plan.trial_at(next(corners(plan))).config.sweep.trials
@@ -82,6 +104,23 @@ def repeats(block: Block) -> list[dict[str, Any]]:
     return list(_product({key: axis for key, axis in _listed(block).items() if key in REPEATS}))
 
 
+def _sampler(composed: dict[str, Any], overrides: list[Override]) -> dict[str, Any] | None:
+    """Also refuses the settings of a search where there is none."""
+    sampler = sampler_of(composed)
+    varied = [o for o in overrides if o.interval or (len(o.values) > 1 and o.key not in REPEATS)]
+    if any(o.interval or sampler is not None for o in varied):
+        return sampler
+    # A file that describes a search may also serve for one run, such as its winner's.
+    changed = [f"hydra.{key}" for key in changed_settings(composed)] if varied else []
+    for key in (*(o.key for o in overrides), *changed):
+        if key.startswith(_OF_A_SEARCH):
+            raise UserError(
+                f"{key} is for a search, which needs -m and either a range, such as "
+                "'optim.lr=interval(0.001,0.1)', or choices and hydra/sweeper=optuna."
+            )
+    return None
+
+
 def _options(axis: list[Any] | Interval) -> list[Any]:
     if isinstance(axis, list):
         return axis
@@ -107,10 +146,9 @@ def _refuse_sweep_wide(overrides: Sequence[Override]) -> None:
 
 
 def _sweep_wide_values(composed: dict[str, Any]) -> dict[str, Any]:
-    hydra = composed["hydra"]
-    values = {key: composed.get(key) for key in _SWEEP_WIDE}
-    values["hydra"] = {"launcher": hydra["launcher"], "sweeper": hydra["sweeper"]}
-    return {"hydra/launcher": hydra["runtime"]["choices"]["hydra/launcher"]} | flatten(values)
+    launcher = {"hydra/launcher": composed["hydra"]["runtime"]["choices"]["hydra/launcher"]}
+    ours = {key: composed.get(key) for key in _SWEEP_WIDE if key != "hydra"}
+    return launcher | flatten(changed_settings(composed), "hydra.") | flatten(ours)
 
 
 def _refuse_own_sweep_settings(
@@ -153,8 +191,8 @@ def _grids(
         yield last_of_each([*marked, *overrides])
 
 
-def _check_size(composer: Composer, grids: list[list[Override]]) -> None:
-    if not any(override.interval for grid in grids for override in grid):
+def _check_size(composer: Composer, grids: list[list[Override]], is_search: bool) -> None:
+    if not is_search and not any(override.interval for grid in grids for override in grid):
         _refuse_past_limit(sum(math.prod(len(o.values) or 1 for o in grid) for grid in grids))
     for grid in grids:
         _refuse_past_limit(math.prod(len(o.values) or 1 for o in grid if o.key in REPEATS))
@@ -169,7 +207,11 @@ def _refuse_past_limit(trials: int) -> None:
 
 
 def _blocks(
-    composer: Composer, grid: list[Override], typed: list[Override], first: dict[str, Any]
+    composer: Composer,
+    grid: list[Override],
+    typed: list[Override],
+    first: dict[str, Any],
+    job_config: JobConfig,
 ) -> Iterator[Block]:
     fixed = [o for o in grid if not o.swept]
     groups = {o.key: o.values for o in grid if o.swept and composer.is_group(o.key)}
@@ -183,19 +225,21 @@ def _blocks(
             chosen = [Override("task", ("own",)), *chosen]
             composed = composer.compose(chosen)
         if choices_of(composed).get("preset") == "best":
-            composed = compose_best(composer, chosen, axes, partial(_data_settings, axes=axes))
-        choices = choices_of(composed)
+            data = partial(_data_settings, axes=axes, job_config=job_config)
+            composed = compose_best(composer, chosen, axes, data)
+        _refuse_unread(composed, grid)
+        config, fixed_axes = job_config(composed, axes)
         yield Block(
-            config=_job_config(composed),
-            choices=choices,
+            config=config,
+            choices=choices_of(composed),
             overrides=start
             + [
                 f"~{o.key}" if o.deletes else spell(o.key, o.values[0])
                 for o in chosen
-                if not _is_sweep_wide(o.key)
+                if not _is_sweep_wide(o.key) or o.key.startswith(_OF_A_RERUN)
             ],
             settings=settings,
-            axes=axes | _fold_axis(composed, axes),
+            axes=fixed_axes | _fold_axis(config, fixed_axes),
         )
 
 
@@ -205,16 +249,34 @@ def _is_own_data_under_the_default_task(composed: dict[str, Any], typed: list[Ov
     return is_default and isinstance(composed.get("data"), dict) and "_target_" in composed["data"]
 
 
-def _job_config(composed: dict[str, Any]) -> dict[str, Any]:
+def _refuse_unread(composed: dict[str, Any], overrides: list[Override]) -> None:
+    """Any key may be set under one of the user's own, so a misspelt one would do nothing."""
+    own, read = variables(composed), [f"{name}." for name in references(composed)]
+    for key in (f"{o.key}." for o in overrides if o.key.partition(".")[0] in own):
+        if not any(key.startswith(name) or name.startswith(key) for name in read):
+            raise UserError(f"No setting refers to ${{{key[:-1]}}}, so it would change nothing.")
+
+
+def _job_config(
+    composed: dict[str, Any], axes: Axes, now: datetime, env_set: dict[str, str]
+) -> tuple[dict[str, Any], Axes]:
+    """The config and the axes, in a form that no longer depends on Hydra."""
     named = {n: option for n, option in choices_of(composed).items() if n in _NAMED_IN_THE_CONFIG}
-    return {key: value for key, value in composed.items() if key != "hydra"} | named
+    config = adopted({key: value for key, value in composed.items() if key != "hydra"} | named)
+    own = variables(composed)
+    config = without_unread(config, own)
+    if unread := [key for key in axes if key.partition(".")[0] in own.difference(config)]:
+        raise UserError(f"No trial's setting refers to ${{{unread[0]}}}, so it cannot be swept.")
+    if axes and any("job.override_dirname" in name for name in references(config)):
+        raise UserError("hydra.job.override_dirname is for one run. Trials' names hold their own.")
+    config, axes = with_hydra_values([config, axes], composed, now, env_set)
+    return config, axes
 
 
-def _first_config(composed: dict[str, Any], axes: Axes) -> Config:
-    values = _job_config(composed)
+def _first_config(values: dict[str, Any], axes: Axes) -> Config:
     for key, axis in axes.items():
         values = with_value(values, key, _options(axis)[0])
-    return settle(values)[0]
+    return settle(substituted(values, lambda name: 0 if name == "hydra:job.num" else ...))[0]
 
 
 def _fold_axis(composed: dict[str, Any], axes: Axes) -> Axes:
@@ -225,8 +287,9 @@ def _fold_axis(composed: dict[str, Any], axes: Axes) -> Axes:
     return {"data.fold": list(range(data.folds))} if data.folds and data.fold is None else {}
 
 
-def _data_settings(composed: dict[str, Any], axes: Axes) -> DataConfig:
-    return _first_config(composed, {k: v for k, v in axes.items() if k.startswith("data.")}).data
+def _data_settings(composed: dict[str, Any], axes: Axes, job_config: JobConfig) -> DataConfig:
+    of_data = {key: axis for key, axis in axes.items() if key.startswith("data.")}
+    return _first_config(*job_config(composed, of_data)).data
 
 
 def _share_a_monitor(blocks: list[Block]) -> None:

@@ -8,10 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, 
 from trainkit.common.errors import UserError
 from trainkit.config.nested import named_targets, with_value
 from trainkit.config.overrides import Interval, spell
+from trainkit.config.references import OUTPUT_DIR, references, substituted
 from trainkit.config.released import upgraded
 from trainkit.config.trial import Origin, Trial
-from trainkit.config.validation import settle
-from trainkit.runs.folders import SWEEP_FILE, label
+from trainkit.config.validation import settle, trial_stand_in
+from trainkit.runs.folders import SWEEP_FILE, label, short_label
 from trainkit.runs.json_files import read_json, write_json
 from trainkit.targets.metric import VALIDATION_LOSS, Monitor
 
@@ -57,6 +58,11 @@ class Plan(Entry):
     stacks: list[StackPlan] = []
     monitor: Monitor = VALIDATION_LOSS
     """What a search prunes and steers by. `prune_against` holds its costs."""
+    sampler: dict[str, Any] | None = None
+    """From hydra.sweeper.sampler. With one, even lists of choices are searched."""
+    short_names: bool = False
+    """False in sweeps from before trials' names were shortened."""
+    _folder: Path | None = None  # private, so that it is never stored or read from a file
 
     @model_validator(mode="after")
     def _refers_only_to_itself(self) -> Self:
@@ -73,7 +79,12 @@ class Plan(Entry):
 
     @property
     def is_search(self) -> bool:
-        return any(isinstance(a, Interval) for block in self.blocks for a in block.axes.values())
+        axes = (axis for block in self.blocks for axis in block.axes.values())
+        return self.sampler is not None or any(isinstance(axis, Interval) for axis in axes)
+
+    def place_in(self, folder: Path) -> None:
+        """Say where the trials train, for settings that refer to their folders."""
+        self._folder = folder.resolve()
 
     @property
     def runs_own_code(self) -> bool:
@@ -88,7 +99,8 @@ class Plan(Entry):
         if not self.is_sweep:
             return ""
         digits = len(str(self.size - 1))
-        return f"{number:0{digits}}_{label(self.settings(self.points[number]))}".rstrip("_")
+        text = (short_label if self.short_names else label)(self.settings(self.points[number]))
+        return f"{number:0{digits}}_{text}".rstrip("_")
 
     def trial(self, number: int) -> Trial:
         return self.trial_at(self.points[number], self.name(number))
@@ -98,7 +110,13 @@ class Plan(Entry):
         composed = block.config
         for key, value in point.values.items():
             composed = with_value(composed, key, value)
-        config, recorded = settle(composed)
+        folder = None
+        if "${" in repr(composed):
+            number = int(name.partition("_")[0] or 0)
+            composed = substituted(composed, lambda key: number if key == "hydra:job.num" else ...)
+            if OUTPUT_DIR in references(composed):
+                folder = (self._folder or trial_stand_in()) / name
+        config, recorded = settle(composed, folder)
         overrides = block.overrides + [spell(key, value) for key, value in point.values.items()]
         return Trial(name, config, recorded, block.choices, overrides, self.settings(point))
 

@@ -1,6 +1,5 @@
 """Running a record again, in a scratch folder, and comparing the figures."""
 
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +13,12 @@ from trainkit.launch.launchers import Here
 from trainkit.launch.plan import Plan, read_plan
 from trainkit.launch.resume import confirm_data, is_trial_of_a_sweep, plan_of_run, recorded_plan
 from trainkit.runs.record import RUN_FILE, Environment, RunRecord, read_run
-from trainkit.runs.replay import ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE, figures_agree
+from trainkit.runs.replay import (
+    ABSOLUTE_TOLERANCE,
+    RELATIVE_TOLERANCE,
+    figures_agree,
+    scratch_folder,
+)
 
 _MAX_LISTED = 10
 
@@ -28,11 +32,12 @@ def reproduce(folder: Path) -> bool:
     import_lightning(hide_extras=not plan.runs_own_code)
     differences: dict[str, None] = {}
     mismatches, exact = [], True
-    with tempfile.TemporaryDirectory(prefix="trainkit-") as scratch, stoppable():
+    with scratch_folder() as scratch, stoppable():
+        plan.place_in(scratch)
         with silenced():
-            dispatch(plan, plan.stacks, Path(scratch).resolve(), Here())
+            dispatch(plan, plan.stacks, scratch, Here())
         for name, original in originals.items():
-            then, now = read_run(original), read_run(Path(scratch, name))
+            then, now = read_run(original), read_run(scratch / name)
             changed = list(_setup_differences(then, now))
             differences |= dict.fromkeys(changed)
             exact = exact and not _first_mismatch(then, now, tolerant=False)

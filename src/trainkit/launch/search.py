@@ -4,6 +4,8 @@ import statistics
 import sys
 import warnings
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +14,14 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, Jou
 from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
+from trainkit.common.errors import UserError
 from trainkit.common.files import replacing
 from trainkit.common.terminal import say
 from trainkit.common.text import figure
 from trainkit.config.overrides import Interval, spell
 from trainkit.launch.dispatch import dispatch
 from trainkit.launch.expand import corners, repeats
+from trainkit.launch.job import Job
 from trainkit.launch.launchers import Here
 from trainkit.launch.plan import Plan, Point, StackPlan, write_plan
 from trainkit.launch.stacking import plan_stacks
@@ -30,7 +34,7 @@ from trainkit.training.callbacks.pruner import rungs
 _GROUPS = "config groups"
 
 
-def search(plan: Plan, folder: Path, launcher: Here) -> None:
+def search(plan: Plan, folder: Path, launcher: Here, after_each: Callable[[Job], None]) -> None:
     """Run the search, or run it again: suggestions and results on record are used as they are."""
     config = plan.trial_at(next(corners(plan))).config
     optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -42,10 +46,7 @@ def search(plan: Plan, folder: Path, launcher: Here) -> None:
     prunes = config.sweep.prune and plan.size == config.sweep.trials
     first_point = 0
     for first in range(0, config.sweep.trials, config.sweep.batch):
-        with warnings.catch_warnings(action="ignore"):
-            study.sampler = optuna.samplers.TPESampler(
-                seed=(config.seed + first) % 2**32, multivariate=True, constant_liar=True
-            )
+        study.sampler = make_sampler(plan, config.seed, first)
         asked: list[tuple[optuna.Trial, range]] = []
         for _ in range(min(config.sweep.batch, config.sweep.trials - first)):
             asked.append(_ask(study, plan, first_point))
@@ -53,7 +54,7 @@ def search(plan: Plan, folder: Path, launcher: Here) -> None:
         numbers = range(asked[0][1].start, first_point)
         stacks = _stacks_of(plan, numbers, launcher, dict(at_rungs) if prunes else None)
         write_plan(folder, plan)
-        dispatch(plan, stacks, folder, launcher)
+        dispatch(plan, stacks, folder, launcher, after_each)
         for suggestion, points in asked:
             records = [_ended_record(folder / plan.name(number)) for number in points]
             _tell(study, suggestion, records, monitor)
@@ -63,6 +64,22 @@ def search(plan: Plan, folder: Path, launcher: Here) -> None:
         any_complete = any(trial.state == TrialState.COMPLETE for trial in study.trials)
         best = figure(study.best_value if any_complete else None)
         say(f"  {len(study.trials)} of {config.sweep.trials} tried, best {monitor.name} {best}")
+
+
+def make_sampler(plan: Plan, seed: int, first: int) -> optuna.samplers.BaseSampler:
+    """Each batch has its own, so that a resumed search suggests what an unbroken one would."""
+    options = dict(plan.sampler or {})
+    kind: Any = optuna.samplers.RandomSampler
+    if options.pop("_target_", None) != "optuna.samplers.RandomSampler":
+        kind = partial(optuna.samplers.TPESampler, multivariate=True, constant_liar=True)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            sampler: optuna.samplers.BaseSampler = kind(
+                seed=(options.pop("seed", seed) + first) % 2**32, **options
+            )
+    except (TypeError, ValueError) as error:
+        raise UserError(f"hydra.sweeper.sampler: {error}") from error
+    return sampler
 
 
 def _ask(study: optuna.Study, plan: Plan, first: int) -> tuple[optuna.Trial, range]:

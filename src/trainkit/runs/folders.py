@@ -33,7 +33,7 @@ _SCRATCH = (  # as `replacing` names them; an event file's ends in its time
 )
 _OF_A_RUN = (
     r"run\.json|model\.json|model\.safetensors|checkpoint\.pt|events\.out\.tfevents\..*\.trainkit"
-    r"|\.hydra/(config|overrides)\.yaml"
+    r"|\.hydra/(config|overrides)\.yaml|traceback\.txt|csv/(metrics\.csv|hparams\.yaml)"
 )
 _OF_A_SWEEP = rf"sweep\.json|summary\.csv|study\.log|checkpoints/({_STACK}\.pt|\.{_STACK}\.lock)"
 
@@ -50,6 +50,16 @@ def label(settings: Mapping[str, Any]) -> str:
 
     text = ",".join(f"{key}={short(value)}" for key, value in settings.items())
     return re.sub(r"[^\w.,=+-]+", "_", text, flags=re.ASCII)[:100].rstrip(".")
+
+
+def short_label(settings: Mapping[str, Any], length: int = 48) -> str:
+    """Windows allows a path 260 characters, which a sweep's and a trial's names must share."""
+    named = {key: value for key, value in settings.items() if key not in ("tags", "notes")}
+    if len(text := label(named)) > length:
+        text = ",".join(label({key.rpartition(".")[2]: value}) for key, value in named.items())
+    if len(text) > length:  # between settings, since half a number would read as another
+        text = text[: length + 1].rsplit(",", 1)[0]
+    return text[:length].rstrip(".")
 
 
 def new_folder(name: str) -> Path:
@@ -147,7 +157,7 @@ def _matching(folder: Path, pattern: str) -> list[Path]:
     """run.json and sweep.json come last, so that a removal cut short still leaves a record."""
     found = [
         file
-        for below in ("", ".hydra/", f"{CHECKPOINT_FOLDER}/")
+        for below in ("", ".hydra/", "csv/", f"{CHECKPOINT_FOLDER}/")
         for file in folder.glob(f"{below}*")
         if re.fullmatch(pattern, below + file.name)
     ]
