@@ -192,3 +192,63 @@ class Watcher(pl.Callback):
 
     def load_state_dict(self, state):
         self.largest = state["largest"]
+
+
+class OwnGenerator(Plain):
+    def __init__(self):
+        self.transforms = [np.random.default_rng(0)]
+
+    def __getitem__(self, i):
+        return X[i] + 0.1 * self.transforms[0].random(), Y[i]
+
+
+class SeededShuffle(Module):
+    def train_dataloader(self):
+        return DataLoader(Noisy(), 40, shuffle=True, generator=torch.Generator().manual_seed(0))
+
+
+class MadeUp(IterableDataset):
+    def __init__(self, split):
+        self.split = split
+
+    def __iter__(self):
+        for _ in range(64):
+            seen.append((self.split, (x := torch.randn(4))[0].item()))
+            yield x, int(x[0] > 0)
+
+
+class Masked(Plain):
+    def __getitem__(self, i):
+        return {"x": X[i], "mask": X[i] > 1, "y": Y[i]}
+
+
+class Masking(nn.Linear):
+    def __init__(self):
+        super().__init__(4, 2)
+
+    def forward(self, x, mask):
+        return super().forward(x.masked_fill(mask, 1))
+
+
+class Growing(Lit):
+    """Builds a layer in every setup, and names its figures in another way."""
+
+    def setup(self, stage):
+        self.head = nn.Linear(2, 2)
+
+    def forward(self, x):
+        return self.head(self.net(x))
+
+    def validation_step(self, batch, batch_idx):
+        self.log("loss_valid", usual_step(self, batch))
+
+    def test_step(self, batch, batch_idx):
+        self.log("loss_test", usual_step(self, batch))
+
+    def configure_optimizers(self):
+        return torch.optim.Adam(self.parameters(), 0.05)
+
+
+class Tested(Module):
+    def test_dataloader(self):
+        return self.val_dataloader()

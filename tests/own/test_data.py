@@ -90,3 +90,25 @@ def test_own_data_is_not_the_iris_task(train):
 
 def test_items_without_a_target_need_a_step(run):
     assert "function of (model, batch)" in run("data=Unlabelled").err
+
+
+def test_a_datasets_own_generator_resumes_exactly(resumes_exactly):
+    resumes_exactly("data=OwnGenerator trainer.max_epochs=6", nth=12)
+
+
+def test_a_loaders_seeded_generator_shuffles_anew_in_each_epoch(train, parts):
+    train("data=SeededShuffle trainer.max_epochs=3")
+    order = [i for i, _ in parts.seen]
+    windows = [tuple(order[at : at + 160]) for at in range(len(order) - 159)]
+    passes = [window for window in windows if len(set(window)) == 160]
+    assert len(set(passes)) >= 3
+
+
+def test_made_up_rows_differ_between_the_splits(train, parts):
+    train("data=MadeUp trainer.max_epochs=2")
+    rows = {side: {x for split, x in parts.seen if split == side} for side in ("train", "val")}
+    assert rows["val"] and not rows["train"] & rows["val"]
+
+
+def test_a_mask_stays_boolean(train):
+    assert train("data=Masked model=Masking optim.lr=0.1").final["val_accuracy"] > 0.85

@@ -9,6 +9,8 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import trainkit
+from trainkit.common.errors import UserError
+from trainkit.targets.metric import choose_reported
 
 SHORT = "trainer.max_epochs=3"
 
@@ -157,3 +159,47 @@ def test_a_module_from_the_package_lightning(train):
 def test_what_cannot_act_is_refused(settings, told, run):
     printed = run(f"data=Plain {settings}")
     assert (printed.status, told in printed.err, Path("runs").exists()) == (2, True, False), printed
+
+
+@pytest.mark.parametrize(
+    ("logged", "chosen"),
+    [
+        ("train_loss val_kl_loss val_recon_loss val_total_loss", "val_total_loss"),
+        ("val/kl_loss val/loss val/acc", "val/loss"),
+        ("loss validation_loss validation_loss_step validation_loss_epoch", "validation_loss"),
+        ("train_loss val_acc", "val_acc"),
+        ("g_loss d_real_loss", "g_loss"),
+        ("train_loss val_kl_loss val_recon_loss", None),
+        ("train_loss val_acc val_f1", None),
+    ],
+)
+def test_the_default_monitor_is_the_one_clear_choice(logged, chosen):
+    directions = {name: "loss" not in name for name in logged.split()}
+    if chosen:
+        assert choose_reported(None, "auto", directions).name == chosen
+    else:
+        with pytest.raises(UserError, match="monitor="):
+            choose_reported(None, "auto", directions)
+
+
+def test_a_checkpoint_callback_names_the_monitor(train):
+    best = "_target_:pytorch_lightning.callbacks.ModelCheckpoint,monitor:val/right,mode:max"
+    record = train(f"data=Module model=Lit {SHORT} +callbacks.best={{{best}}}").record
+    assert (record.monitor.name, record.monitor.mode) == ("val/right", "max")
+
+
+def test_early_stopping_cannot_cut_weight_averaging_short(run):
+    swa = "_target_:pytorch_lightning.callbacks.StochasticWeightAveraging,swa_lrs:0.01"
+    printed = run(f"data=Module model=Lit +callbacks.swa={{{swa}}}")
+    assert printed.status == 2 and "early_stopping.patience=null" in printed.err
+
+
+def test_a_layer_built_in_setup_is_tested_and_exported(run, cli, parts):
+    printed = run(f"data=Tested model=Growing {SHORT} out=grown")
+    final = json.loads(Path("grown/run.json").read_text())["final"]
+    network = trainkit.load("grown", trust_code=True).network
+    loss = parts.usual_step(network, (parts.X[120:], parts.Y[120:])).item()
+    assert (final["loss_valid"], final["loss_test"]) == pytest.approx((loss, loss))
+    assert printed.out.partition("Results")[2].count(f"{loss:.4f}") == 2
+    refusal = cli("explain", "grown", "--trust-code")
+    assert refusal.status == 2 and "only your own code" in refusal.err

@@ -27,7 +27,9 @@ def verdict_on(dataset: Dataset, target: Target, outputs: np.ndarray) -> Verdict
         # Held-out rows may have other shares of the classes. To have guessed those is no skill.
         [shares] = dataset.target.constant_guess(y).values()
         constant = dataset.target.row_losses(np.broadcast_to(shares, outputs.shape), y)
-        if by_loss.beats and _is_ahead(losses, constant, dependence):
+        # Class weights give up right labels on purpose, so a "no" should not count those.
+        is_weighted_no = bool(target.loss_weights) and not by_loss.beats
+        if is_weighted_no or (by_loss.beats and _is_ahead(losses, constant, dependence)):
             verdict = by_loss
             verdict.text += f" on {target.second_verdict}"
     if dataset.forecasts:

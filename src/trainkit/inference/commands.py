@@ -62,6 +62,11 @@ def explain(
             f"{predictor.path} has no {RUN_FILE} beside it, and explaining needs the rows that it "
             "records. Name the run's folder."
         )
+    if not predictor.target.is_scored:
+        raise UserError(
+            "Explaining needs a score, and only your own code knows what this model's outputs "
+            "mean. trainkit.load(RUN, trust_code=True).network gives the model to look into."
+        )
     dataset = recorded_dataset(predictor.path.parent, trust_code)
     show_explanation(explanation.explain(predictor, dataset, unit, row or 0))
 

@@ -40,7 +40,11 @@ def to_onnx(predictor: Predictor) -> tuple[bytes, float]:
     session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
     expected = outputs_of(network, x)
     difference = max(
-        float(np.abs(session.run(None, {"input": x[:rows]})[0] - expected[:rows]).max())
+        float(
+            np.abs(
+                session.run(None, {"input": x[:rows]})[0].reshape(rows, -1) - expected[:rows]
+            ).max()
+        )
         for rows in (1, len(x))
     )
     if not difference <= TOLERANCE * max(1.0, np.abs(expected).max()):
@@ -55,9 +59,10 @@ def instructions(predictor: Predictor) -> list[str]:
     """How to prepare the inputs and read the outputs, which the file leaves to its user."""
     encoder = predictor.encoder
     shape = ", ".join(map(str, encoder.standalone(predictor.network, predictor.input_shape)[1]))
+    outputs = predictor.out_features if predictor.target.is_scored else "…"
     return [
         f'"input" is float32 [batch, {shape}]: {encoder.describe_inputs()}.',
-        f'"output" is [batch, {predictor.out_features}]: {predictor.target.describe_outputs()}.',
+        f'"output" is [batch, {outputs}]: {predictor.target.describe_outputs()}.',
         f'All names, means and scales are in the metadata, as JSON under "{METADATA_KEY}".',
     ]
 

@@ -72,7 +72,7 @@ class Predictor:
         for x in chunks:
             with blamed("The network does not work on these rows"):
                 part = outputs_of(self.network, x).astype(np.float64)
-            is_absent = np.isnan(x.reshape(len(x), math.prod(self.input_shape))[:, 0])
+            is_absent = np.isnan(x.reshape(len(x), math.prod(x.shape[1:]))[:, 0])
             has_failed = ~np.isfinite(part).all(axis=1) & ~is_absent
             part[is_absent | has_failed] = np.nan
             parts.append(part)

@@ -11,6 +11,7 @@ import safetensors.numpy
 import torch
 from torch import nn
 
+from trainkit.common.building import blamed
 from trainkit.common.errors import UserError
 from trainkit.inputs.series.encoder import MAX_STEPS
 from trainkit.models import SHIPPED
@@ -99,6 +100,8 @@ def _rebuild(path: Path, export: Export, offered: dict[str, Any], is_shipped: bo
             _check_shapes(build(), weights)
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they were
         network = build()
+        if not gives_rows and weights.keys() - network.state_dict().keys():
+            _set_up(network)
     _check_shapes(network, weights)
     network.to(getattr(torch, export.dtype))
     network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
@@ -109,6 +112,14 @@ def _rebuild(path: Path, export: Export, offered: dict[str, Any], is_shipped: bo
     if outputs.shape != (1, export.out_features) or not np.isfinite(outputs).all():
         raise ValueError(f"the network does not give {export.out_features} finite outputs")
     return network
+
+
+def _set_up(network: Any) -> None:
+    """A LightningModule may build layers in these hooks."""
+    if hasattr(network, "configure_model"):
+        with blamed("The module builds layers in its setup, which fails without a Trainer"):
+            network.setup("fit")
+            network.configure_model()
 
 
 def _read_weights(path: Path, export: Export) -> dict[str, np.ndarray]:

@@ -2,38 +2,18 @@
 
 import hashlib
 import itertools
-import random
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import torch
 
+from trainkit.common.generators import generators_in, generators_kept, seed_generators
 from trainkit.inputs.split import Batch, Split
 
 SCAN_BATCH = 64
-
-
-def seed_generators(*key: int) -> None:
-    """Seed the three generators that a user's code may draw from."""
-    seed = int(np.random.SeedSequence(key).generate_state(1)[0])
-    torch.default_generator.manual_seed(seed)
-    np.random.seed(seed)
-    random.seed(seed)
-
-
-@contextmanager
-def generators_kept() -> Iterator[None]:
-    states = torch.get_rng_state(), np.random.get_state(), random.getstate()
-    try:
-        yield
-    finally:
-        torch.set_rng_state(states[0])
-        np.random.set_state(states[1])
-        random.setstate(states[2])
 
 
 class Source(ABC):
@@ -41,10 +21,11 @@ class Source(ABC):
 
     rows: int | None = None  # if known
     batch_size: int | None = None  # if the source decides it
+    side = "train"  # so that data which is made up at random differs between the splits
 
     @abstractmethod
     def loader(self, size: int, shuffle: bool, fewest: int) -> Iterable[Any]:
-        """One pass. It may draw from the global generators, which `read` seeds."""
+        """One pass. It may draw from the global generators or its own, which `read` seeds."""
 
     @abstractmethod
     def batch_count(self, size: int, fewest: int) -> int | None: ...
@@ -53,11 +34,15 @@ class Source(ABC):
         self, size: int, key: tuple[int, ...], shuffle: bool, fewest: int = 1
     ) -> Iterator[Any]:
         """A pass whose randomness follows from `key`, whatever is drawn between its batches."""
-        batches, end = None, object()
-        for number in itertools.count():
+        key, end = (*key, zlib.crc32(self.side.encode())), object()
+        with generators_kept():
+            seed_generators(*key)
+            loader = self.loader(size, shuffle, fewest)
+            seed_generators(*key, own=(own := generators_in(loader)))
+            batches = iter(loader)
+        for number in itertools.count(1):
             with generators_kept():
-                seed_generators(*key, number)
-                batches = iter(self.loader(size, shuffle, fewest)) if batches is None else batches
+                seed_generators(*key, number, own=own)
                 batch = next(batches, end)
             if batch is end:
                 return

@@ -35,7 +35,8 @@ def adapted(
         with torch.no_grad():
             network.eval()(torch.zeros(2, *input_shape))
         network.train()
-    if not any(parameter.requires_grad for parameter in network.parameters()):
+    may_grow = hasattr(network, "configure_model")  # a LightningModule, in its setup
+    if not (may_grow or any(parameter.requires_grad for parameter in network.parameters())):
         raise UserError("The model has no parameter to train.")
     return network
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -41,12 +42,14 @@ def figure_name(split: str, metric: str) -> str:
     return metric if split == "train" else f"{split}_{metric}"
 
 
+_SPLIT_IN_NAME = re.compile(r"^(val|valid|validation|test)[_/]|[_/](val|valid|validation|test)$")
+
+
 def split_and_metric(figure: str) -> tuple[str, str]:
-    """Also of the names that LightningModules log, such as `val/acc`."""
-    for split in ("val", "test"):
-        if figure.startswith((f"{split}_", f"{split}/")):
-            return split, figure[len(split) + 1 :]
-    return "train", figure
+    """Also of the names that LightningModules log, such as `val/acc` and `loss_valid`."""
+    if not (found := _SPLIT_IN_NAME.search(figure)):
+        return "train", figure
+    return "test" if "test" in found[0] else "val", figure.replace(found[0], "", 1)
 
 
 @dataclass(frozen=True)
@@ -92,13 +95,21 @@ def choose_monitor(name: str | None, mode: str, metrics: Mapping[str, Metric]) -
 
 
 def choose_reported(name: str | None, mode: str, directions: Mapping[str, bool | None]) -> Monitor:
-    """The same among the figures that a user's own code reports. By default, a validation loss."""
-    losses = [each for each in directions if LOSS in each and not each.endswith("_step")]
-    if name is None and not losses:
-        raise UserError(
-            f"No figure has loss in its name, so name one with monitor=… {_listing(directions)}"
-        )
-    return _checked(name or min(losses, key=lambda n: ("val" not in n, len(n))), mode, directions)
+    """The same among the figures that a user's own code reports."""
+    return _checked(name or _main_figure(directions), mode, directions)
+
+
+def _main_figure(reported: Collection[str]) -> str:
+    """The whole validation loss, or the only validation figure. Without any, a training loss."""
+    twins = {f"{name}_{when}" for name in reported for when in ("step", "epoch")}
+    names = [name for name in reported if name not in twins and not name.endswith("_step")]
+    held_out = {n: split_and_metric(n)[1] for n in names if split_and_metric(n)[0] == "val"}
+    losses = [name for name in held_out or names if LOSS in name]
+    whole = [name for name in losses if held_out.get(name) in (LOSS, "total_loss", "loss_total")]
+    choices = whole[:1] or losses or list(held_out)
+    if len(choices) == 1 or (choices and not held_out):
+        return min(choices, key=len)
+    raise UserError(f"Which figure says what is best? Name it with monitor=… {_listing(reported)}")
 
 
 def _checked(name: str, mode: str, directions: Mapping[str, bool | None]) -> Monitor:

@@ -65,7 +65,7 @@ def _finish(follower: Follower, trainer: Any, val: Feed | None, epoch: int, step
         return
     logged = history.pop() if has_last_row else trainer.callback_metrics
     follower.validated, follower.rate = weights, logged.get("lr", follower.rate)
-    alone = _alone(learner)
+    alone = _alone(learner, weights)
     alone.validate(learner.network, val, verbose=False)
     for name, value in logged.items():
         alone.callback_metrics.setdefault(name, math.nan if value is None else value)
@@ -87,16 +87,20 @@ def tested(learner: Learner) -> dict[str, float]:
         test = replace(learner.dataset.train, source=source)  # type: ignore[type-var]
     if test is None or learner.config.trainer.limit("test") == 0:
         return {}
-    load_snapshot(learner.network, learner.kept)
-    [figures] = _alone(learner).test(
-        learner.network, _held_out(learner, test, "test"), verbose=False
-    )
+    feed = _held_out(learner, test, "test")
+    [figures] = _alone(learner, learner.kept).test(learner.network, feed, verbose=False)
     return dict(figures)
 
 
-def _alone(learner: Learner) -> Any:
-    """A Trainer on one device and without callbacks, to validate or test with."""
-    trainer = make_trainer(learner, [], folder=None, alone=True)
+def _alone(learner: Learner, weights: Weights) -> Any:
+    """A Trainer on one device and without the user's callbacks, to validate or test weights."""
+
+    def load(_: Any, module: Any) -> None:  # after its setup, which may build layers anew
+        load_snapshot(module, weights)
+
+    hooks = lightning_of(learner.network).callbacks.LambdaCallback
+    loader = hooks(on_validation_start=load, on_test_start=load)
+    trainer = make_trainer(learner, [loader], folder=None, alone=True)
     trainer.datamodule = getattr(learner.dataset.train.source, "module", None)
     return trainer
 

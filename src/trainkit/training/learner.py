@@ -101,10 +101,8 @@ class Learner:
     def add_row(self, row: dict[str, Any], snapshot: Callable[[], Weights], is_last: bool) -> None:
         """Take in a validation's figures, keep the weights if they are the best, maybe stop."""
         progress, trainer, patience = self.progress, self.config.trainer, self.patience
-        if (twin := figure_name("val", self.monitor.name)) in row:
-            row.setdefault(
-                self.monitor.name, row[twin]
-            )  # of training rows that stand in for others
+        if (twin := figure_name("val", self.monitor.name)) in row:  # training rows stood in
+            row.setdefault(self.monitor.name, row[twin])
         progress.history.append(row)
         progress.error = self._divergence(row)
         if not math.isfinite(sum(row.values())):
@@ -115,9 +113,8 @@ class Learner:
         is_last = is_last or row["epoch"] == progress.planned_epochs
         if is_last if patience is None else self._is_best(row):
             self.kept, progress.kept_row = snapshot(), len(progress.history)
-        waited = patience is not None and len(progress.history) - progress.kept_row >= max(
-            patience, 1
-        )
+        since_best = len(progress.history) - progress.kept_row
+        waited = patience is not None and since_best >= max(patience, 1)
         may_stop = row["epoch"] >= trainer.min_epochs and row["step"] >= (trainer.min_steps or 0)
         if is_last or (waited and may_stop):
             progress.status = "finished"
@@ -150,6 +147,8 @@ class ReportingLearner(Learner):
 
     def _set_up(self) -> None:
         self.directions: dict[str, bool | None] = {}  # of the torchmetrics objects that it logs
+        specs = [part.spec() for part in self.config.callbacks.values()]
+        self.watched = [(s["monitor"], s.get("mode", "min")) for s in specs if s.get("monitor")]
         if isinstance(loss := self.config.loss, OwnLossConfig):
             function = build_function(loss_spec(loss))
             if not is_whole_step(loss.factory):
@@ -174,7 +173,12 @@ class ReportingLearner(Learner):
 
     def choose_monitor(self, row: Mapping[str, Any]) -> None:
         directions = {name: self.directions.get(name) for name in row if name not in BOOKKEEPING}
-        chosen = choose_reported(self.config.monitor, self.config.monitor_mode, directions)
+        name, mode = self.config.monitor, self.config.monitor_mode
+        # A ModelCheckpoint or an EarlyStopping of the user's says what they take to be best.
+        for watched, direction in self.watched:
+            if watched in directions and name in (None, watched):
+                name, mode = watched, direction if mode == "auto" else mode
+        chosen = choose_reported(name, mode, directions)
         self.progress.monitored = chosen.name, chosen.mode
 
     def _divergence(self, row: dict[str, Any]) -> str | None:

@@ -13,11 +13,11 @@ from torch import Tensor, nn
 
 from trainkit.common.building import blamed, build
 from trainkit.common.errors import UserError
+from trainkit.common.generators import seed_generators
 from trainkit.common.text import listed
 from trainkit.config.schema import Config
 from trainkit.inputs.dataset import Dataset
 from trainkit.inputs.own.code import is_lightning_module
-from trainkit.inputs.stream import seed_generators
 from trainkit.models.network import build_network
 from trainkit.training.batches import schedule_length, training_batches
 from trainkit.training.feed import dtype_of

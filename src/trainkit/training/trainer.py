@@ -15,8 +15,8 @@ import pytorch_lightning
 import torch
 
 from trainkit.common.errors import UserError
+from trainkit.common.generators import generators_kept
 from trainkit.config.schema import TrainerConfig
-from trainkit.inputs.stream import generators_kept
 from trainkit.training.callbacks.own import is_a
 from trainkit.training.learner import Learner
 

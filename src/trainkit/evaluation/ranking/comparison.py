@@ -174,7 +174,7 @@ def _notes(
     held_out = bool(scored) and not scored[0][0].scored_on_training_rows
     if lead and lead.within_noise is False and held_out and len(_splits(scored[0])) == 1:
         notes.append("That is the noise of seeds, on one split. data.folds=5 tries other rows.")
-    if len(scored) > 1 and held_out:
+    if len(scored) > 1 and held_out and shared_monitor(scored[0]).split == "val":
         notes.append("The winner's validation score chose it, so it flatters it a little.")
     if any(map(_share_lost, scored)) and len(members) > 1:
         notes.append("Settings with trials that did not finish rank below those with none.")

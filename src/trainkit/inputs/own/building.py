@@ -8,11 +8,12 @@ from torch.utils.data import IterableDataset
 
 from trainkit.common.building import build
 from trainkit.common.errors import UserError
+from trainkit.common.generators import generators_kept, seed_generators
 from trainkit.inputs.own.code import parameters_of
 from trainkit.inputs.own.sources import Hook, Items, Iterated, Share
 from trainkit.inputs.partition import partition_rows
 from trainkit.inputs.settings import OwnDataConfig
-from trainkit.inputs.stream import SCAN_BATCH, Source, generators_kept, seed_generators
+from trainkit.inputs.stream import SCAN_BATCH, Source
 
 Sources = dict[str, Source]
 Collate = Callable[[list[Any]], Any] | None

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
+import torch
 from pydantic import Field
 from torch import Tensor
 
@@ -21,18 +22,19 @@ from trainkit.inputs.settings import DataConfig
 class Input(Stored):
     name: str  # its key in a dict, or its place in a tuple
     shape: list[int]
-    is_whole: bool
+    dtype: Literal["float", "long", "bool"]
 
 
 class TensorEncoder(Encoder):
     kind: Literal["tensors"] = "tensors"
     inputs: list[Input] = Field(default_factory=list)
     target_key: str | None = None
+    any_shape: bool = False  # the user's own step saw batches, whose shapes may vary
 
     @classmethod
     def of(cls, batch: Mapping[str, Tensor], target_key: str | None) -> Self:
         inputs = [
-            Input(name=name, shape=list(x.shape[1:]), is_whole=not x.is_floating_point())
+            Input(name=name, shape=list(x.shape[1:]), dtype=_dtype_of(x))
             for name, x in batch.items()
         ]
         return cls(inputs=inputs, target_key=target_key)
@@ -65,7 +67,9 @@ class TensorEncoder(Encoder):
     def _separate(self, x: Tensor) -> dict[str, Tensor]:
         pieces = x.split([math.prod(each.shape) for each in self.inputs], 1)
         return {
-            used.name: (piece.long() if used.is_whole else piece).reshape(-1, *used.shape)
+            used.name: (piece if used.dtype == "float" else getattr(piece, used.dtype)()).reshape(
+                -1, *used.shape
+            )
             for used, piece in zip(self.inputs, pieces, strict=True)
         }
 
@@ -94,7 +98,7 @@ class TensorEncoder(Encoder):
             ) from error
         if not isinstance(x, np.ndarray) or x.dtype.kind not in "fiub":
             raise UserError(f"{name} is not one array of numbers. {needed}.")
-        if x.shape[1:] != input_shape:
+        if x.shape[1:] != input_shape and not (self.any_shape and x.ndim == 1 + len(input_shape)):
             raise UserError(f"{name} has the shape {list(x.shape)}. {needed}.")
         if len(bad := np.argwhere(~np.isfinite(x))):
             raise UserError(
@@ -104,3 +108,7 @@ class TensorEncoder(Encoder):
 
     def describe_inputs(self) -> str:
         return "rows as your Dataset gives them"
+
+
+def _dtype_of(x: Tensor) -> Literal["float", "long", "bool"]:
+    return "float" if x.is_floating_point() else "bool" if x.dtype == torch.bool else "long"

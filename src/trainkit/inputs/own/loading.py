@@ -50,6 +50,8 @@ def load(config: OwnDataConfig) -> Dataset:
             if encoder and _preloads(whole, encoder, config):
                 return _preloaded(whole, encoder, config)
             sources, words = divided(whole, config)
+        for side, source in sources.items():
+            source.side = side
         if encoder:
             return _streamed(sources, words, encoder, config)
         return _as_given(sources, words, first, config)
@@ -139,7 +141,7 @@ def _as_given(sources: Sources, words: str, first: Any, config: OwnDataConfig) -
         side: StreamSplit(source, None, x, y[:1], x.shape[1:]) for side, source in sources.items()
     }
     notes = ["Its batches reach your code as they are."]
-    return _dataset(splits, sources, target, TensorEncoder(), words, config, notes)
+    return _dataset(splits, sources, target, TensorEncoder(any_shape=True), words, config, notes)
 
 
 def _dataset(

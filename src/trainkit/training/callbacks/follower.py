@@ -9,8 +9,8 @@ from typing import Any
 import pytorch_lightning
 import torch
 
+from trainkit.common.generators import seed_generators
 from trainkit.common.process import raise_if_stopped
-from trainkit.inputs.stream import seed_generators
 from trainkit.targets.metric import LOSS
 from trainkit.training.callbacks.checkpointer import Saving, next_due
 from trainkit.training.checkpoint import trial_states, write_checkpoint

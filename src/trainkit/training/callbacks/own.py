@@ -25,6 +25,9 @@ _NEVER = {"BatchSizeFinder": "Set data.batch_size.", "LearningRateFinder": "Swee
 
 def own_callbacks(config: Config) -> list[Any]:
     unfit = _NEVER if is_lightning_module(config.model.factory) else _NEVER | _NOT_FOR_A_STACK
+    if config.early_stopping.patience is not None:
+        advice = "It needs every epoch and the last weights, so add early_stopping.patience=null."
+        unfit = {"StochasticWeightAveraging": advice} | unfit
     return [_checked(name, build(part.spec()), unfit) for name, part in config.callbacks.items()]
 
 
@@ -40,7 +43,7 @@ def _checked(name: str, callback: Any, unfit: dict[str, str]) -> Any:
         raise UserError(f"callbacks.{name} must derive from pytorch_lightning.Callback.")
     for kind, advice in unfit.items():
         if is_a(callback, kind):
-            raise UserError(f"callbacks.{name}: {kind} is not supported here. {advice}")
+            raise UserError(f"callbacks.{name}: {kind} cannot act here. {advice}")
     return callback
 
 
