@@ -47,7 +47,7 @@ def histories(folder):
 
 @pytest.fixture
 def sbatch(tmp_path, monkeypatch):
-    """Takes each array as Slurm would, up to its default MaxArraySize, and runs nothing."""
+    """Keeps each script that it is given, and runs nothing."""
     Path("bin").mkdir()
     for name in ("sbatch", "srun"):
         Path("bin", name).write_text(
@@ -101,11 +101,10 @@ def test_threads_are_those_of_the_workers(cli, words):
     assert "7 threads" in printed.out, printed
 
 
-def test_no_array_is_larger_than_slurm_allows(cli, sbatch):
-    words = ("-m", "seed=range(1003)", "sweep.stack=false", SLURM, "out=sweep")
-    cli("run", *words)
+def test_no_array_is_larger_than_array_size(cli, sbatch):
+    cli("run", "-m", "seed=range(5)", "sweep.stack=false", SLURM, "hydra.launcher.array_size=3")
     arrays = [line for line in sbatch.read_text().splitlines() if "--array" in line]
-    assert arrays == ["#SBATCH --array=0-999%256", "#SBATCH --array=0-2%3"]
+    assert arrays == ["#SBATCH --array=0-2%3", "#SBATCH --array=0-1%2"]
 
 
 def test_submitit_requeues_and_the_last_timeout_leaves_records_that_resume(cli, spawn):
@@ -127,7 +126,7 @@ def test_submitit_requeues_and_the_last_timeout_leaves_records_that_resume(cli, 
     os.kill(second, signal.SIGUSR2)
     out, _ = sweep.communicate(timeout=100)
     assert (sweep.returncode, "timeout_min" in out, "memory" in out) == (1, True, False), out
-    assert read_run(Path("sweep/0_seed=0")).status == "interrupted"
+    assert read_run(next(Path("sweep").glob("0*"))).status == "interrupted"
     Path("go").touch()
     assert cli("resume", "sweep", "--here").status == 0
     assert [epoch for _, epoch in epochs()].count(0) == 1

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from trainkit.common.exclusive import is_only_thread
 from trainkit.common.terminal import paragraph
 from trainkit.config.trial import Trial
 from trainkit.inputs import loading
@@ -70,7 +71,7 @@ def plan_stacks(
     for group in groups:
         config = trials[group.numbers[0]].config
         largest = _capacity(group, config.sweep.max_stack) if config.sweep.stack else 1
-        worth = min(len(group.numbers) // _TRIALS_WORTH_A_FORK, group.work // _VALUES_WORTH_A_FORK)
+        worth = _forks_worth_it(group, forks, config.threads)
         fewest = math.ceil(max(workers.number, min(forks, worth)) / len(groups))
         parts += [(numbers, group.step) for numbers in _even_parts(group.numbers, largest, fewest)]
 
@@ -89,6 +90,15 @@ def plan_stacks(
         for number, (numbers, step) in enumerate(parts, first)
     ]
     return stacks, list(dict.fromkeys(group.probe.monitor for group in groups))
+
+
+def _forks_worth_it(group: _Group, forks: int, threads: int | None) -> int:
+    # Work that could use threads is faster still in forks, if they fill the cores: threads leave
+    # the loading of batches, and all else in Python, to one core.
+    heavy = min(len(group.numbers), 2 * group.work // _VALUES_WORTH_THREADS)
+    if heavy > max(1, forks // 2) and threads in (None, 1) and is_only_thread():
+        return heavy
+    return min(len(group.numbers) // _TRIALS_WORTH_A_FORK, group.work // _VALUES_WORTH_A_FORK)
 
 
 def _groups(trials: Mapping[int, Trial], is_remote: bool) -> list[_Group]:
