@@ -144,3 +144,28 @@ def test_names_are_short_and_stored_ones_are_kept(cli):
     fixed = [word.partition(",")[0] for word in words[1:]]
     assert cli("run", "-m", words[0], *fixed, SHORT, "notes=a, b", "tags=x,y").status == 0
     assert max(len(str(path)) for path in Path("runs").rglob("*")) < 170
+
+
+def test_a_folder_named_after_the_overrides():
+    write("own.yaml", "hydra:\n  run:\n    dir: ${hydra.job.name}/${hydra.job.override_dirname}")
+    plan = plan_of("seed=2", "optim=sgd", name="own")
+    assert plan.trial(0).config.out == "trainkit/optim=sgd,seed=2"
+
+
+def test_a_stopped_run_resumes_into_its_own_folder_after_a_move(cli, monkeypatch):
+    write(
+        "marks.py",
+        "import os, pathlib, pytorch_lightning as pl\nclass Mark(pl.Callback):\n"
+        "    def __init__(self, folder): self.folder = pathlib.Path(folder)\n"
+        "    def on_train_epoch_end(self, trainer, module):\n"
+        "        if trainer.current_epoch == 1:\n"
+        "            assert os.path.exists('mended')\n"
+        "            (self.folder / 'mark').touch()",
+    )
+    write("callbacks/m.yaml", "m:\n  _target_: marks.Mark\n  folder: ${hydra:runtime.output_dir}")
+    assert cli("run", "-cd", ".", "callbacks=m", "trainer.max_epochs=2", "out=run").status == 1
+    write("mended", "")
+    moved = Path("run").rename("moved").resolve()
+    monkeypatch.chdir("callbacks")
+    assert cli("resume", moved).status == 0
+    assert (moved / "mark").exists()

@@ -115,6 +115,15 @@ def variables_to_set(composed: dict[str, Any], now: datetime) -> dict[str, str]:
     return {name: str(value) for name, value in wanted.items()}
 
 
+def _override_dirname(hydra: dict[str, Any]) -> str:
+    """Hydra's own would hold the ++ that we add, and `out`, which is often made from this."""
+    style = hydra["job"]["config"]["override_dirname"]
+    pairs = sorted(text.removeprefix("++").partition("=") for text in hydra["overrides"]["task"])
+    left_out = ("out", *style["exclude_keys"])
+    items = (f"{key}{style['kv_sep']}{value}" for key, _, value in pairs if key not in left_out)
+    return escape(style["item_sep"].join(items))
+
+
 def with_hydra_values(
     config: Any, composed: dict[str, Any], now: datetime, env_set: dict[str, str]
 ) -> Any:
@@ -136,7 +145,9 @@ def with_hydra_values(
         if value == "???" or key in ("run.dir", "sweep.dir", "sweep.subdir"):
             raise UserError(f"${{{name}}} has no value. A run's folder is ${{{OUTPUT_DIR}}}.")
         if key == "job.override_dirname":
-            return value.replace("++", "")
+            return _override_dirname(composed["hydra"])
+        if value == "UNKNOWN_NAME":  # Hydra's, where no script of its own names the job
+            return "trainkit"
         return escape(value) if key == "runtime.cwd" else getattr(value, "name", value)
 
     return substituted(config, value_of)

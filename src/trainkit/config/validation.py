@@ -136,7 +136,10 @@ def _resolve(composed: dict[str, Any]) -> dict[str, Any]:
     try:
         resolved: Any = OmegaConf.to_container(OmegaConf.create(composed), resolve=True)
     except OmegaConfBaseException as error:
-        raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+        reason = str(error).splitlines()[0]
+        if unset := re.search(r"Environment variable '(\w+)' not found", reason):
+            reason = f"{unset[0]}. Set it, or give it a default: ${{oc.env:{unset[1]},VALUE}}."
+        raise UserError(f"{error.full_key}: {reason}") from error
     return resolved
 
 

@@ -263,13 +263,13 @@ def _job_config(
     """The config and the axes, in a form that no longer depends on Hydra."""
     named = {n: option for n, option in choices_of(composed).items() if n in _NAMED_IN_THE_CONFIG}
     config = adopted({key: value for key, value in composed.items() if key != "hydra"} | named)
+    if axes and any("job.override_dirname" in name for name in references(config)):
+        raise UserError("hydra.job.override_dirname is for one run. Trials' names hold their own.")
+    config, axes = with_hydra_values([config, axes], composed, now, env_set)
     own = variables(composed)
     config = without_unread(config, own)
     if unread := [key for key in axes if key.partition(".")[0] in own.difference(config)]:
         raise UserError(f"No trial's setting refers to ${{{unread[0]}}}, so it cannot be swept.")
-    if axes and any("job.override_dirname" in name for name in references(config)):
-        raise UserError("hydra.job.override_dirname is for one run. Trials' names hold their own.")
-    config, axes = with_hydra_values([config, axes], composed, now, env_set)
     return config, axes
 
 

@@ -59,7 +59,7 @@ def _what_to_rerun(folder: Path) -> tuple[Plan, dict[str, Path]]:
         sweep, name = read_plan(folder.resolve().parent), folder.resolve().name
         number = int(name.partition("_")[0])
         record = read_run(folder)
-        if sweep.trial(number).config == plan_of_run(record).trial(0).config:
+        if sweep.trial(number).recorded == plan_of_run(record).trial(0).recorded:
             sweep.stacks = [stack for stack in sweep.stacks if number in stack.points]
             plan, originals = sweep, {name: folder}
     for original in originals.values():

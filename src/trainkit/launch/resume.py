@@ -5,6 +5,7 @@ from pathlib import Path
 from trainkit.common.errors import UserError
 from trainkit.common.process import import_lightning, stoppable
 from trainkit.common.terminal import paragraph
+from trainkit.config.validation import trial_stand_in
 from trainkit.inputs.loading import one_look_at_files
 from trainkit.launch.execute import Outcome, carry_out, check_data
 from trainkit.launch.expand import corners
@@ -34,6 +35,7 @@ def resume(folder: Path, here: bool = False) -> Outcome:
         import_lightning(hide_extras=not plan.runs_own_code)
         drop_incomplete_checkpoints(plan, folder)
         outcome = carry_out(plan, folder)
+        plan.place_in(trial_stand_in())  # what trains again must leave the trials' files alone
         with stoppable():
             restore_exports(plan, folder)
         return outcome
