@@ -113,6 +113,8 @@ class RunRecord(Entry):
     working_folder: str
     """What relative paths in the config start from."""
     config_folders: list[str] = []
+    env_set: dict[str, str] = {}
+    """The variables that `hydra.job.env_set` gave it."""
     overrides: list[str] = []
     """What `trainkit run` needs to train this trial alone."""
     choices: dict[str, str] = {}

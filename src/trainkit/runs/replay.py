@@ -54,6 +54,8 @@ def recorded_dataset(folder: Path, trust_code: bool = False) -> Dataset:
         raise UserError(
             "This run's data comes from code that its record names. To run it, add --trust-code."
         )
+    if not trust_code:  # a stranger's record must not set this process's variables
+        record.env_set = {}
     with origin_of(record).entered():
         dataset = loading.load(config.data)
     check_unchanged(dataset, record.data.digest)
