@@ -18,7 +18,7 @@ from trainkit.launch.job import Job
 from trainkit.models import SHIPPED
 from trainkit.models.network import outputs_of
 from trainkit.runs.export import Export, Parameter, write_export
-from trainkit.runs.record import RunRecord
+from trainkit.runs.record import TRACEBACK_FILE, RunRecord
 from trainkit.runs.writer import RecordWriter
 from trainkit.targets.metric import (
     BOOKKEEPING,
@@ -65,6 +65,8 @@ def close_record(job: Job, writer: RecordWriter, name: str, record: RunRecord) -
     writer.close(name, record)
     if record.error and job.in_sweep:
         paragraph(f"{name} {record.status}: {record.error}")
+        if record.status == "failed":
+            paragraph(f"See {job.folder / name / TRACEBACK_FILE}")
 
 
 def _score(record: RunRecord, learner: Learner, in_detail: bool) -> None:

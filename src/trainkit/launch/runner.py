@@ -45,7 +45,8 @@ def run_stack(job: Job, datasets: list[Dataset]) -> None:
         for trial in unsettled:
             for name, logger in trial.config.logger.items():
                 writer.add_logger(trial.name, name, logger.spec())
-        with failures.recorded(job, writer):
+        # Again, since a logger may have imported `lightning`, which turns its messages back on.
+        with borrowed_torch(job.threads), failures.recorded(job, writer):
             _train(job, datasets, writer)
     for alone, dataset in failures.to_retry(job, datasets, writer):
         run_stack(alone, [dataset])
