@@ -3,12 +3,14 @@
 from trainkit.common.terminal import heading, paragraph, say, table
 from trainkit.common.text import figure
 from trainkit.report.notes import notes_on_figures
-from trainkit.runs.record import Baseline, Finding, RunRecord
+from trainkit.runs.record import TRACEBACK_FILE, Baseline, Finding, RunRecord
 from trainkit.targets.metric import LOSS, SPLIT_WORDS, figure_name
 from trainkit.targets.target import Target
 
 
 def show_results(record: RunRecord) -> None:
+    if record.status == "failed":
+        paragraph(f"The whole traceback is in its folder, in {TRACEBACK_FILE}.")
     if record.final:
         _show_figures(record)
         _show_baselines(record)
