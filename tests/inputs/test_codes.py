@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_wine
 
 import trainkit
+from trainkit.common.errors import UserError
 from trainkit.inputs import loading
 from trainkit.inputs.outliers import missing_codes
 from trainkit.inputs.settings import DataConfig
@@ -124,3 +125,56 @@ def test_the_stored_steps_and_their_words_give_the_features():
     assert data.train.x[:, 0] == pytest.approx((logs - stored["mean"]) / stored["scale"], abs=1e-5)
     assert "asinh((value - log.origin) / log.unit)" in data.encoder.describe_inputs()
     assert data.encoder.feature_at((0,)) == ("x (log)", None)
+
+
+def with_target(marks, value, low=10, high=200):
+    """`marks` picks the rows of `value`, given the features and a uniform number for each."""
+    frame, random = table(600), np.random.default_rng(1)
+    others = random.uniform(low, high, 600).round(2)
+    is_marked = marks(frame["x"].to_numpy(), frame["z"].to_numpy(), random.random(600))
+    return frame.with_columns(y=np.where(is_marked, value, others))
+
+
+def rows_kept(frame, **keys):
+    data = load(frame, **keys)
+    return len(data.train) + len(data.val)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        with_target(lambda x, z, u: x > 1, 5000),
+        with_target(lambda x, z, u: u < 0.1, 5000),
+        with_target(lambda x, z, u: x > 2.2, 9999),
+        with_target(lambda x, z, u: x + z > 1.5, 999),
+        with_target(lambda x, z, u: abs(z) < 0.2, -100),
+        with_target(lambda x, z, u: x < -0.5, -1, 0.5, 3),
+        table(600).with_columns(y=np.resize([199, 299, 349, 999], 600)),
+    ],
+)
+def test_a_real_extreme_of_the_target_is_kept(frame):
+    assert rows_kept(frame) == 600
+    assert "(or data.blanks=[" in " ".join(load(frame).notes)
+
+
+@pytest.mark.parametrize("code", [-1, 999, 9999.99])
+def test_a_code_that_nothing_predicts_leaves_the_target(code):
+    scattered = with_target(lambda x, z, u: u < 0.15, code)
+    together = scattered.with_columns(x=pl.when(pl.col("y") != code).then("x"))
+    outage = planted(with_target(lambda x, z, u: u < 0, 0), "y", code, range(200, 290))
+    for frame in (scattered, together, outage.with_columns(date=pl.int_range(600).cast(pl.Date))):
+        assert rows_kept(frame) == (frame["y"] != code).sum()
+
+
+def test_an_unmistakable_code_leaves_the_target_wherever_it_falls():
+    frame = with_target(lambda x, z, u: x > 1, -9999)
+    assert rows_kept(frame) == (frame["y"] > 0).sum()
+    assert rows_kept(planted(table().with_columns(y=np.arange(400) % 3), "y", -999)) == 399
+
+
+def test_a_target_that_could_be_either_stops_the_run():
+    bets = with_target(lambda x, z, u: u < 0.5, -1, 0.5, 3)
+    with pytest.raises(UserError, match=r'column "y": -1, .*blanks=\[-1\].*outliers=keep'):
+        load(bets)
+    assert rows_kept(bets, outliers="keep") == 600
+    assert rows_kept(bets, blanks=[-1]) == (bets["y"] > 0).sum()

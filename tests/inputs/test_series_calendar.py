@@ -280,3 +280,20 @@ def test_a_code_is_a_blank_in_training_and_in_prediction():
     assert run.final == clean.final
     assert run.predict(coded[-40:]).equals(clean.predict(blank[-40:]))
     assert "y (-200)" in " ".join(trainkit.load(run).predictions(coded).notes)
+
+
+@pytest.mark.parametrize("rent", [2000, 999, -100])
+def test_a_payment_on_each_first_is_no_code(rent):
+    days = every("D", 400)
+    frame = pd.DataFrame({"date": days, "y": np.where(days.day == 1, rent, 50 + 3 * noise(400))})
+    data = load(frame.sample(frac=1, random_state=0))
+    assert data.encoder.codes == {"y": []}
+    # One payment in a short history shows no period, but training has settled it.
+    frame[-data.encoder.window - 10 :].to_csv("short.csv", index=False)
+    assert "Codes" not in str(data.encoder.new_inputs("short.csv", READING, (), False).notes)
+
+
+@pytest.mark.parametrize("gone", [noise(400, 1) > 1.2, np.arange(400) // 40 == 3])
+def test_a_code_at_odd_times_or_in_an_outage_is_one(gone):
+    frame = pd.DataFrame({"date": every("D", 400), "y": np.where(gone, 999, 50 + noise(400))})
+    assert load(frame).encoder.codes == {"y": [999]}

@@ -12,11 +12,13 @@ _FEWEST_ROWS, _ROWS_FOR_THE_BULK = 20, 1000
 _MOST_VALUES = 5  # different ones on each side; more are a tail of the column's own
 WILD_GAP = 5  # times the width of the values before it
 
-# How codes are spelled: 99, 998, -9, 999.9, -7777, -200, and the limits of number types.
-_CODE = re.compile(
-    r"9+[6-9]|-9*[1-9]|-?9{2,}\.9+|-9\.99+|-?([5-8])\1{2,}|-77|-88|-[1-9]00|-1000+"
+# Spellings that no price or loss has: -99, -999.9, -7777, -200, and the limits of number types.
+_SURE_CODE = re.compile(
+    r"-9+[6-9]|-9{2,}\.9+|-([5-8])\1{2,}|-200"
     r"|-3276[78]|32767|65535|-?214748364[78]|4294967295|-?(1|3\.40\d*|9\.9\d*)e\+[23]\d"
 )
+# Those that a real value may have too: 99, 998, -1, 999.9, 7777, -100.
+_CODE = re.compile(r"9+[6-9]|-9*[1-9]|9{2,}\.9+|-9\.99+|([5-8])\1{2,}|-77|-88|-[1-9]00|-1000+")
 _MOST_CODES = 4  # on each side
 _OFTEN = 5  # rows
 
@@ -43,7 +45,7 @@ def codes_outside(values: np.ndarray, low: float, high: float) -> list[float]:
     # Among numbers that were never negative, a smaller distance will do.
     floor = max(min(low - width / 5, 0), -98) if low >= 0 else low - 2 * width
     outside = np.unique(values[(values < floor) | (values > high + 2 * width)]).tolist()
-    return [v for v in outside if _is_spelled_as_code(v) and (abs(v) > 9 or low > 0)]
+    return [v for v in outside if is_spelled_as_code(v) and (abs(v) > 9 or low > 0)]
 
 
 def without_codes(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:
@@ -61,16 +63,24 @@ def codes_note(codes: Mapping[str, Sequence[float]]) -> list[str]:
     return [f"{heading}: {listed(entries, 12)}."] if entries else []
 
 
-def _is_spelled_as_code(value: float) -> bool:
+def is_spelled_as_code(value: float) -> bool:
+    return is_surely_a_code(value) or bool(_CODE.fullmatch(_spelling(value)))
+
+
+def is_surely_a_code(value: float) -> bool:
+    return bool(_SURE_CODE.fullmatch(_spelling(value)))
+
+
+def _spelling(value: float) -> str:
     # Seven digits, as float32 would spell -999.9 with more.
-    return bool(_CODE.fullmatch(f"{value:.12g}" if value % 1 == 0 else f"{value:.7g}"))
+    return f"{value:.12g}" if value % 1 == 0 else f"{value:.7g}"
 
 
 def _may_have_codes(values: np.ndarray) -> bool:
     """A quick look, which spares most columns a sort."""
     ends = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
     return any(
-        _is_spelled_as_code(end) or (abs(end) > 99 and np.count_nonzero(values == end) >= _OFTEN)
+        is_spelled_as_code(end) or (abs(end) > 99 and np.count_nonzero(values == end) >= _OFTEN)
         for end in ends
         if np.isfinite(end)
     )
@@ -83,7 +93,7 @@ def _count_codes(distinct: np.ndarray, counts: np.ndarray, sign: int) -> int:
         gap, reach = first - rest[-1], rest[-1] - np.median(rest)
         if first <= 0 or rows.sum() < 10:  # zeros are real
             continue
-        if not all(map(_is_spelled_as_code, sign * distinct[-size:])):
+        if not all(map(is_spelled_as_code, sign * distinct[-size:])):
             # Any number will do if it comes often, and very far from many others.
             is_often = counts[-size:].min() >= _OFTEN and len(rest) >= _FEWEST_ROWS
             if is_often and size == 1 and first > 99 and gap > 10 * (rest[-1] - rest[0]):

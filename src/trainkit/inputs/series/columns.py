@@ -35,6 +35,7 @@ class Columns:
     decimal: str | None = None
     blanks: Sequence[float | str] = ()
     codes: dict[str, list[float]] | None = None  # for missing values; None if none are sought
+    target_range: tuple[float, float] | None = None  # in training; no code lies inside it
     on_calendar: bool = False  # data.calendar
     calendar: Calendar | None = None  # the training rows'
     zone: str | None = None

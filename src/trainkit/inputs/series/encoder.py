@@ -76,6 +76,7 @@ class SeriesEncoder(Encoder):
             self.decimal,
             self.blanks,
             self.codes,
+            (self.lowest, self.highest),
             self.on_calendar,
             self.calendar,
             self.zone,

@@ -6,14 +6,15 @@ import numpy as np
 
 from trainkit.common.errors import UserError
 from trainkit.common.text import counted, listed, quoted
-from trainkit.inputs.outliers import codes_note, missing_codes, without_codes
+from trainkit.inputs.outliers import codes_note, is_spelled_as_code, missing_codes, without_codes
 from trainkit.inputs.series.calendars import learn_calendar, plain_calendar
 from trainkit.inputs.series.columns import Columns, locate, parse_times
-from trainkit.inputs.series.times import Timeline, lay_out
+from trainkit.inputs.series.times import Timeline, Times, lay_out
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.notations import NOTATIONS
 from trainkit.inputs.table.numbers import parse_numbers
 from trainkit.inputs.table.table import Table
+from trainkit.inputs.table.target_codes import Context, target_codes
 
 _MOST_CLASHES = 0.05  # of times; more suggests several series in one file
 
@@ -62,20 +63,15 @@ def read_history(table: Table, columns: Columns, config: DataConfig) -> History:
         for name, numbers in zip(names, parsed, strict=True)
         if numbers.unit in NOTATIONS
     ]
-    if columns.codes is not None:
-        codes = {}
-        for name, channel in zip(columns.values, values.T, strict=True):
-            usual = [code for code in columns.codes.get(name, []) if code in channel]
-            codes[name] = sorted({*usual, *missing_codes(without_codes(channel, usual))})
-            channel[:] = without_codes(channel, codes[name])
-        columns = replace(columns, codes=codes)
-        notes += codes_note(codes)
+    rows = np.arange(len(table))
+    times, parts = (None, []) if time is None else parse_times(table, time, config, columns)
+    columns, code_notes = _blank_codes(table.source, values, times.utc if times else rows, columns)
+    notes += code_notes
     notes += _blank_notes(table, names, np.isnan(values), config)
     columns = replace(columns, decimal=next((n.decimal for n in parsed if n.decimal), None))
-    rows = np.arange(len(table))
     history = History(table.source, columns, values, rows, rows, table.digest, None, notes)
-    if time is not None:
-        return _in_time_order(history, table, time, config)
+    if time is not None and times:
+        return _in_time_order(replace(history, time_parts=parts), table, time, times, config)
     unknown = "no dates in a known form; data.time, data.date_format"
     lacking = f"no column {quoted(columns.time)}" if columns.time else unknown
     notes.insert(0, f"Rows are taken as they stand, oldest first ({lacking}).")
@@ -100,10 +96,44 @@ def continued(earlier: History, later: History) -> History | None:
     )
 
 
-def _in_time_order(history: History, table: Table, time: str, config: DataConfig) -> History:
+def _blank_codes(
+    source: str, values: np.ndarray, times: np.ndarray, columns: Columns
+) -> tuple[Columns, list[str]]:
+    """Make the codes for "missing" blanks, in place. The columns that it returns name them."""
+    if columns.codes is None:
+        return columns, []
+
+    def context_of(rows: np.ndarray) -> Context:
+        return Context(list(values[rows, 1:].T), times[rows])
+
+    codes: dict[str, list[float]] = {name: [] for name in columns.values}
+    notes: list[str] = []
+    # The target comes last, so that the inputs' codes are blanks by then.
+    for name, channel in reversed(list(zip(columns.values, values.T, strict=True))):
+        usual = [code for code in columns.codes.get(name, []) if code in channel]
+        rest = without_codes(channel, usual)
+        if name != columns.values[0]:
+            found = missing_codes(rest)
+        elif seen := columns.target_range:
+            new = (code for code in missing_codes(rest) if not seen[0] <= code <= seen[1])
+            found = list(filter(is_spelled_as_code, new))
+        else:
+            found, notes = target_codes(f"{source}, column {quoted(name)}", rest, context_of)
+        codes[name] = sorted({*usual, *found})
+        channel[:] = without_codes(channel, codes[name])
+    own = (
+        np.fmin.reduce(values[:, 0], initial=np.inf),
+        np.fmax.reduce(values[:, 0], initial=-np.inf),
+    )
+    columns = replace(columns, codes=codes, target_range=columns.target_range or own)
+    return columns, notes + codes_note(codes)
+
+
+def _in_time_order(
+    history: History, table: Table, time: str, times: Times, config: DataConfig
+) -> History:
     """From a step for each row to a step for each time of the calendar."""
     columns, notes = history.columns, []
-    times, parts = parse_times(table, time, config, columns)
     utc, rows, time_of_row = np.unique(times.utc, return_index=True, return_inverse=True)
     if len(early := np.flatnonzero(np.diff(time_of_row) < 0)):
         notes.append(f"Sorted by time; {table.position(early[0] + 1)} is the first out of order.")
@@ -123,7 +153,7 @@ def _in_time_order(history: History, table: Table, time: str, config: DataConfig
     step_values[places[is_kept]], step_rows[places[is_kept]] = values[is_kept], rows[is_kept]
 
     first, last = timeline.spell(steps[[0, -1]])
-    span = f"{listed([time, *parts])}: {first} to {last}, {calendar.pace}"
+    span = f"{listed([time, *history.time_parts])}: {first} to {last}, {calendar.pace}"
     notes.insert(0, f"Time is {span} (data.time, data.calendar).")
     if len(strays := rows[~is_kept]):
         notes.append(
@@ -145,7 +175,6 @@ def _in_time_order(history: History, table: Table, time: str, config: DataConfig
         step_of_row=places[time_of_row],
         timeline=timeline,
         notes=notes + history.notes,
-        time_parts=parts,
     )
 
 

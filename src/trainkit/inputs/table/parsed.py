@@ -1,6 +1,7 @@
 """A table parsed once into columns, ready for any number of splits."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -15,8 +16,10 @@ from trainkit.inputs.table.encoder import blank_error
 from trainkit.inputs.table.kinds import PARSERS, category, date, guess_column, number
 from trainkit.inputs.table.kinds.identifier import ROW_ID
 from trainkit.inputs.table.splitting.guess import SplitBy, guess_split
+from trainkit.inputs.table.splitting.times import is_event_time
 from trainkit.inputs.table.table import Table
 from trainkit.inputs.table.target import TargetColumn, read_target
+from trainkit.inputs.table.target_codes import Context
 from trainkit.inputs.table.threads import each
 
 
@@ -38,8 +41,8 @@ class ParsedTable:
 
 def parse_table(table: Table, config: DataConfig) -> ParsedTable:
     target_name = table.find(config.target) if config.target is not None else table.names[-1]
-    target = read_target(table, target_name, config)
-    keep, notes = target.filled, list(table.notes)
+    target = read_target(table, target_name, config, partial(_context, table, target_name, config))
+    keep, notes = target.filled, [*table.notes, *target.notes]
     if not keep.all():
         notes.append(f"Left out {counted(int((~keep).sum()), 'row')} with no target.")
     labelled = table.where(keep)
@@ -86,6 +89,15 @@ def parse_table(table: Table, config: DataConfig) -> ParsedTable:
         notes=notes,
         outliers=_outliers(labelled, target, [] if number.tames(config) else numbers),
     )
+
+
+def _context(table: Table, target: str, config: DataConfig, rows: np.ndarray) -> Context:
+    columns, _ = _parse_columns(table.where(rows), target, config, rows_read=len(table))
+    features = [column for column in columns if isinstance(column, Column)]
+    # A time would predict an outage too, so it is kept apart from the other columns.
+    times = [column for column in features if is_event_time(column)]
+    others = [np.where(c.blank, np.nan, c.comparable()) for c in features if c not in times]
+    return Context(others, times[0].comparable() if times else None)
 
 
 def _outliers(

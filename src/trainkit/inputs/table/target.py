@@ -9,13 +9,14 @@ import polars as pl
 
 from trainkit.common.errors import UserError
 from trainkit.common.text import listed, quoted
-from trainkit.inputs.outliers import codes_outside, missing_codes, without_codes
+from trainkit.inputs.outliers import codes_outside, without_codes
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.columns import is_numeric
 from trainkit.inputs.table.dates import looks_like_dates
 from trainkit.inputs.table.labels import as_text, look_up, parse_labels, read_known, tally
 from trainkit.inputs.table.numbers import parse_numbers, shared_unit
 from trainkit.inputs.table.table import Table
+from trainkit.inputs.table.target_codes import Context, target_codes
 from trainkit.targets.classes import Classes
 from trainkit.targets.quantities import Quantities
 from trainkit.targets.target import Target
@@ -32,6 +33,7 @@ class TargetColumn:
     read_alike: Callable[[Table, str], np.ndarray]  # the values of this column in another file
     decimal: str | None = None
     missing: list[float] = field(default_factory=list)  # the codes that were made blanks
+    notes: list[str] = field(default_factory=list)
 
     @property
     def filled(self) -> np.ndarray:
@@ -41,14 +43,16 @@ class TargetColumn:
         return replace(self, values=self.values[keep])
 
 
-def read_target(table: Table, name: str, config: DataConfig) -> TargetColumn:
+def read_target(
+    table: Table, name: str, config: DataConfig, context_of: Callable[[np.ndarray], Context]
+) -> TargetColumn:
     cells = table.column(name)
     if config.objective == "classification" and cells.dtype == pl.String:
         # Labels such as 1, 2 and 3+ are text.
         numeric = is_numeric(cells) and _are_all_numbers(table, name, config)
     else:
         numeric = config.objective == "regression" or is_numeric(cells)
-    column = _numeric(table, name, config) if numeric else _text(table, name, config)
+    column = _numeric(table, name, config, context_of) if numeric else _text(table, name, config)
     if not column.filled.any():
         raise UserError(f"{table.source}: the target {quoted(name)} is blank in every row.")
     labels = column.target.labels
@@ -68,10 +72,20 @@ def _are_all_numbers(table: Table, name: str, config: DataConfig) -> bool:
     return True
 
 
-def _numeric(table: Table, name: str, config: DataConfig) -> TargetColumn:
+def _numeric(
+    table: Table, name: str, config: DataConfig, context_of: Callable[[np.ndarray], Context]
+) -> TargetColumn:
     advice = "Correct the cell, or take the values as labels with data.objective=classification."
     numbers = parse_numbers(table, name, config.decimal, blanks=config.blanks, advice=advice)
-    missing = missing_codes(numbers.values) if config.outliers == "auto" else []
+    place, may_be_classes = (
+        f"{table.source}, column {quoted(name)}",
+        config.objective != "regression",
+    )
+    missing, notes = (
+        target_codes(place, numbers.values, context_of, may_be_classes)
+        if config.outliers == "auto"
+        else ([], [])
+    )
     values, decimal = without_codes(numbers.values, missing), numbers.decimal
 
     def read_numbers(other: Table, column: str) -> np.ndarray:
@@ -94,7 +108,7 @@ def _numeric(table: Table, name: str, config: DataConfig) -> TargetColumn:
         reason += f"; or data.objective={'regression' if are_codes else 'classification'}"
     if not are_codes:
         target = Quantities.of(name, config.positive)
-        return TargetColumn(target, values, reason, read_numbers, decimal, missing)
+        return TargetColumn(target, values, reason, read_numbers, decimal, missing, notes)
 
     filled = np.flatnonzero(~np.isnan(values))
     first = pl.Series(values[filled]).arg_unique().to_numpy()
@@ -107,7 +121,7 @@ def _numeric(table: Table, name: str, config: DataConfig) -> TargetColumn:
         return _places(read_numbers(other, column), codes)
 
     column = _classes(name, labels, _places(values, codes), reason, look_up_codes, config)
-    return replace(column, decimal=decimal, missing=missing)
+    return replace(column, decimal=decimal, missing=missing, notes=notes)
 
 
 def _classes(

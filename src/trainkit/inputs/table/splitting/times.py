@@ -28,7 +28,7 @@ class Drift:
 def guess_drift(features: list[Column], y: np.ndarray, groups: np.ndarray | None) -> Drift | None:
     """The strongest drift, leaving aside what the groups explain."""
     found = []
-    for column in filter(_is_event_time, features):
+    for column in filter(is_event_time, features):
         times = np.nan_to_num(column.comparable(), nan=-np.inf, neginf=-np.inf)
         rows = np.flatnonzero(~column.blank)
         rows = rows[:: 1 + len(rows) // _MOST_ROWS]
@@ -36,7 +36,7 @@ def guess_drift(features: list[Column], y: np.ndarray, groups: np.ndarray | None
         if len(counts) < _FEWEST_TIMES or counts.max() > _LARGEST_TIE * len(rows):
             continue
         own = (y if groups is None else y - group_means(y, groups)[groups])[rows]
-        others = [c for c in features if isinstance(c, NumberColumn) and not _is_event_time(c)]
+        others = [c for c in features if isinstance(c, NumberColumn) and not is_event_time(c)]
         # Strong features can hide a drift that is most of what they leave unexplained.
         for part in (own, _residuals(own, others[:_MOST_FEATURES], rows)):
             if (share := _share_in_time(part, times[rows])) >= _LEAST_SHARE:
@@ -45,7 +45,7 @@ def guess_drift(features: list[Column], y: np.ndarray, groups: np.ndarray | None
     return max(found, key=lambda drift: drift.share, default=None)
 
 
-def _is_event_time(column: Column) -> bool:
+def is_event_time(column: Column) -> bool:
     if not isinstance(column, DateColumn | NumberColumn):
         return False
     words = words_of(column.name)
