@@ -77,6 +77,13 @@ def test_csv_holds_each_trial_of_a_stack(cli):
         assert (settings["status"], settings["tags"]) == ("finished", ["a", "b"])
 
 
+def test_csv_in_the_runs_own_folder_needs_no_version_and_is_overwritten(cli):
+    cli("run", *SHORT, "logger=csv", "logger.csv.save_dir=run", "logger.csv.name=csv/", "out=run")
+    assert csv_column("run/csv") == column(records("run")["run"])
+    cli("run", *SHORT, "out=run", "overwrite=true")
+    assert not Path("run/csv").exists()
+
+
 def test_mlflow_keeps_one_run_a_trial_through_resume_and_reproduce(cli, monkeypatch):
     pytest.importorskip("mlflow")
     with monkeypatch.context() as patch:

@@ -65,9 +65,10 @@ class Run:
 
 class CsvRun(Run):
     def built(self) -> Any:
-        if "save_dir" in self.given:
+        own = self.trial.folder
+        if not Path(self.given.get("save_dir", own)).resolve().is_relative_to(own):
             return super().built()
-        return build(self.given, save_dir=str(self.trial.folder), name="csv", version="")
+        return build(self.given, save_dir=str(own), name="csv", version="")
 
     def start(self, settings: dict[str, Any]) -> int:
         with warnings.catch_warnings(action="ignore"):  # that a resume replaces metrics.csv
