@@ -177,17 +177,18 @@ def test_onnx_holds_the_backbone_too(cli):
 @pytest.mark.parametrize("name", [None, "backbone"])
 def test_augmentation_adds_repeatable_views_of_training_images_only(name):
     plain, augmented = (dataset(backbone=name, test=0.2, augment=n) for n in (0, 2))
+    views = augmented.train.take(slice(None)).x
     for side in ("val", "test"):
         np.testing.assert_array_equal(augmented.splits[side].x, plain.splits[side].x)
     np.testing.assert_array_equal(augmented.train.index, np.tile(plain.train.index, 3))
     np.testing.assert_array_equal(augmented.train.y, np.tile(plain.train.y, 3))
-    np.testing.assert_array_equal(augmented.train.x[: len(plain.train)], plain.train.x)
-    assert len(np.unique(augmented.train.x, axis=0)) == len(augmented.train)
+    np.testing.assert_array_equal(views[: len(plain.train)], plain.train.x)
+    assert len(np.unique(views, axis=0)) == len(augmented.train)
 
     shutil.rmtree("cache", ignore_errors=True)
     shutil.copytree("photos", "copy")
     config = DataConfig(source="images", path="copy", backbone=name, test=0.2, augment=2)
-    np.testing.assert_array_equal(loading.load(config).train.x, augmented.train.x)
+    np.testing.assert_array_equal(loading.load(config).train.take(slice(None)).x, views)
 
 
 def test_other_weights_are_never_taken_for_the_backbones():
