@@ -18,14 +18,14 @@ from trainkit.config.hydra_settings import (
     variables_to_set,
     with_hydra_values,
 )
+from trainkit.config.job_config import Axes, refuse_unread, without_hydra
 from trainkit.config.nested import flatten, with_value
 from trainkit.config.overrides import Interval, Override, for_hydra, last_of_each, parse, spell
-from trainkit.config.references import references, substituted
+from trainkit.config.references import substituted
 from trainkit.config.schema import MAX_TRIALS, Config
-from trainkit.config.template import adopted
 from trainkit.config.trial import Origin
 from trainkit.config.unused import refuse_unused
-from trainkit.config.validation import settle, variables, without_unread
+from trainkit.config.validation import settle
 from trainkit.inputs.settings import DataConfig
 from trainkit.launch.plan import Block, Plan, Point
 from trainkit.launch.preset import compose_best
@@ -35,10 +35,8 @@ from trainkit.targets.metric import VALIDATION_LOSS
 _SWEEP_WIDE = ("out", "overwrite", "sweep", "hydra")
 _OF_A_SEARCH = tuple(f"hydra.sweeper.{key}" for key in ("n_trials", "n_jobs", "sampler"))
 _OF_A_RERUN = ("hydra.searchpath", "hydra.job.")
-_NAMED_IN_THE_CONFIG = ("task", "preset", "experiment")
 _MAX_COMPOSITIONS = 1000
 
-Axes = dict[str, list[Any] | Interval]
 JobConfig = Callable[[dict[str, Any], Axes], tuple[dict[str, Any], Axes]]
 
 
@@ -62,7 +60,7 @@ def make_plan(
     _refuse_sweep_wide([override for grid in grids for override in grid])
     sampler = _sampler(composed, [override for grid in grids for override in grid])
     _check_size(composer, grids, sampler is not None)
-    fix = partial(_job_config, now=now, env_set=origin.env_set)
+    fix = partial(without_hydra, now=now, env_set=origin.env_set)
     blocks = [each for grid in grids for each in _blocks(composer, grid, overrides, composed, fix)]
     _share_a_monitor(blocks)
     plan = Plan(
@@ -227,7 +225,7 @@ def _blocks(
         if choices_of(composed).get("preset") == "best":
             data = partial(_data_settings, axes=axes, job_config=job_config)
             composed = compose_best(composer, chosen, axes, data)
-        _refuse_unread(composed, grid)
+        refuse_unread(composed, grid)
         config, fixed_axes = job_config(composed, axes)
         yield Block(
             config=config,
@@ -247,30 +245,6 @@ def _is_own_data_under_the_default_task(composed: dict[str, Any], typed: list[Ov
     """The user's data must not take the name and the settings of the iris task."""
     is_default = choices_of(composed).get("task") == "iris" and all(o.key != "task" for o in typed)
     return is_default and isinstance(composed.get("data"), dict) and "_target_" in composed["data"]
-
-
-def _refuse_unread(composed: dict[str, Any], overrides: list[Override]) -> None:
-    """Any key may be set under one of the user's own, so a misspelt one would do nothing."""
-    own, read = variables(composed), [f"{name}." for name in references(composed)]
-    for key in (f"{o.key}." for o in overrides if o.key.partition(".")[0] in own):
-        if not any(key.startswith(name) or name.startswith(key) for name in read):
-            raise UserError(f"No setting refers to ${{{key[:-1]}}}, so it would change nothing.")
-
-
-def _job_config(
-    composed: dict[str, Any], axes: Axes, now: datetime, env_set: dict[str, str]
-) -> tuple[dict[str, Any], Axes]:
-    """The config and the axes, in a form that no longer depends on Hydra."""
-    named = {n: option for n, option in choices_of(composed).items() if n in _NAMED_IN_THE_CONFIG}
-    config = adopted({key: value for key, value in composed.items() if key != "hydra"} | named)
-    if axes and any("job.override_dirname" in name for name in references(config)):
-        raise UserError("hydra.job.override_dirname is for one run. Trials' names hold their own.")
-    config, axes = with_hydra_values([config, axes], composed, now, env_set)
-    own = variables(composed)
-    config = without_unread(config, own)
-    if unread := [key for key in axes if key.partition(".")[0] in own.difference(config)]:
-        raise UserError(f"No trial's setting refers to ${{{unread[0]}}}, so it cannot be swept.")
-    return config, axes
 
 
 def _first_config(values: dict[str, Any], axes: Axes) -> Config:
