@@ -207,6 +207,19 @@ def test_fiscal_years(form, years):
     assert (data.encoder.pace, labels(data)) == ("every year", [following])
 
 
+@pytest.mark.parametrize("form", ["%V", "W%V"])
+def test_a_year_and_a_week_make_a_time(form):
+    times = every("W-MON", 160)  # 2020 has 53 weeks
+    frame = series(times.strftime("%G"), "year").assign(
+        month=times.month, week=times.strftime(form)
+    )
+    data, expected = load(frame[::-1]), load(series(times))
+    np.testing.assert_array_equal(data.train.x, expected.train.x)
+    assert data.val.row_names == expected.val.row_names
+    with pytest.raises(UserError, match="repeats, with no known column to complete the time"):
+        load(frame[["year", "y"]][::-1])
+
+
 def test_hour_24_is_midnight_of_the_next_day():
     times = every("h", 96, "2024-01-01 01:00")
     days, hours = (times - pd.Timedelta("1h")).strftime("%Y-%m-%d"), (times.hour - 1) % 24 + 1

@@ -101,11 +101,14 @@ def check_oldest_first(table: Table, names: list[str]) -> None:
             is_unordered = is_dated and not direction and len(set(texts)) > len(texts) / 2
             is_suspect = direction < 0 or is_unordered
         if is_suspect:
+            cause = "is not a time in a known form"
+            if is_named and 2 * head.n_unique() <= len(head):
+                cause = "repeats, with no known column to complete the time"
             raise table.error(
                 0,
                 name,
-                f"is not a time in a known form, and {quoted(name)} suggests that the rows are not "
-                f"oldest first. Name the time with data.time and its form with "
+                f"{cause}, and {quoted(name)} suggests that the rows are not oldest first. "
+                f"Name the time with data.time and its form with "
                 f"{option('date_format')}, such as %b-%y; or, if the rows are oldest first, set "
                 f"data.drop=[{shortened(name)}].",
             )

@@ -12,6 +12,7 @@ from trainkit.inputs.table.table import Table, fold
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # The last is how a workbook holds a time of day.
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "1899-12-31 %H:%M:%S%.f")
+_WEEK_NAMES = ("week", "wk", "weekofyear", "week_of_year", "week_no", "week_number", "iso_week")
 
 
 _TIME_WORD = re.compile(
@@ -41,6 +42,16 @@ def _months(cells: pl.Series) -> pl.Series:
 
 def _quarters(cells: pl.Series) -> pl.Series:
     return 3 * _counted(cells.str.replace(r"^(?i)q(?:tr)? ?", ""), 1, 4)
+
+
+def _mondays(years: np.ndarray, cells: pl.Series) -> np.ndarray | None:
+    """The start of each ISO week, the first of which holds 4 January."""
+    weeks = _counted(cells.str.replace(r"^(?i)w(?:k|eek)? ?", ""), 0, 53)
+    if weeks.null_count():
+        return None
+    fourths = (years - 1970).astype(np.int64).astype("M8[Y]").astype("M8[D]") + 3
+    firsts = np.busday_offset(fourths, 0, roll="backward", weekmask="Mon")
+    return np.asarray(firsts + 7 * (weeks.to_numpy() - 1))
 
 
 def _clock_seconds(cells: pl.Series) -> pl.Series:
@@ -89,4 +100,10 @@ def with_finer_parts(
         if not offsets.null_count() and len(np.unique(joined)) < len(joined):
             joined = joined + offsets.to_numpy().astype(f"m8[{unit}]")
             used.append(part)
+    week = on_calendar and next(filter(None, map(table.match, _WEEK_NAMES)), None)
+    if week and times.dtype.kind != "M" and is_plain(table.column(week)):
+        mondays = _mondays(times, as_text(table, week).str.strip_chars())
+        # Weeks cut across months, so they replace those where they tell more rows apart.
+        if mondays is not None and len(np.unique(mondays)) > len(np.unique(joined)):
+            joined, used = mondays, [week]
     return (joined.astype("M8[us]") if used else times), used
