@@ -38,6 +38,14 @@ def dated(name="date", drift=1.0, days=None, slope=1):
     return pl.DataFrame({name: pl.Series(days).cast(pl.Date), "x": x, "y": y})[SHUFFLED]
 
 
+def packed(frame, form="%Y%m%d"):
+    return frame.with_columns(pl.nth(0).dt.strftime(form).cast(int))
+
+
+def counted(name, days=None):
+    return dated(name, days=days).with_columns(pl.nth(0).cast(int) + 1)
+
+
 @pytest.mark.parametrize(
     ("name", "spell"),
     [
@@ -48,6 +56,10 @@ def dated(name="date", drift=1.0, days=None, slope=1):
         ("Kunde", "K-{}".format),
         ("Kunde", lambda n: n + 1000),
         ("Konto", lambda n: 500_000 + 7919 * n),
+        ("nr", lambda n: 13 * n + 4),
+        ("contact", "u{}@x.com".format),
+        ("Name", lambda n: "ABCDEFGH"[n % 8] + "aeiouyäö"[n // 8] + "nna"),
+        ("owner", lambda n: f"Ann {'ABCDEFGH'[n % 8]}. L{'aeiouyäö'[n // 8]}e"),
         ("token", lambda n: str(uuid.UUID(int=n * 7919**9))),
     ],
 )
@@ -74,6 +86,17 @@ def test_an_id_that_repeats_stays_on_one_side(name, spell):
         customers("height", lambda n: 140 + n).with_columns(y=pl.col("height") + pl.col("y")),
         customers().with_columns(y="customer_id"),  # the task is to tell who it is
         dated(drift=0),
+        customers().drop("customer_id").sort("y").with_row_index("Id", 1),
+        customers()
+        .drop("customer_id")
+        .sort("y")
+        .with_row_index("n")
+        .with_columns(y=pl.col("n") // 200),
+        customers().drop("customer_id").with_row_index("t"),
+        customers()
+        .drop("customer_id")
+        .with_columns(month=SHUFFLED % 12, y=SHUFFLED % 12 + SHUFFLED / ROWS),
+        packed(dated("dob")),
         dated("date_of_birth"),
         dated("Fecha", days=30 * np.arange(ROWS)),
     ],
@@ -84,7 +107,20 @@ def test_categories_birth_dates_and_dates_without_drift_are_left_alone(frame):
     assert ours.train.dependence.groups is None and not ours.train.dependence.in_time_order
 
 
-@pytest.mark.parametrize("frame", [dated(), dated("sold on"), dated(slope=10)])
+@pytest.mark.parametrize(
+    "frame",
+    [
+        dated(),
+        dated("sold on"),
+        dated(slope=10),
+        packed(dated("Day")),
+        packed(dated("sold")),
+        packed(dated("month"), "%Y%m"),
+        counted("t"),
+        counted("trading_day", np.arange(ROWS) + np.arange(ROWS) // 5 * 2),
+        counted("week", np.arange(ROWS) // 7).sort("week"),
+    ],
+)
 def test_the_latest_rows_are_held_out_and_every_side_is_in_time_order(frame):
     data = load(frame, test=0.1)
     order = np.concatenate([side.index for side in data.splits.values()])

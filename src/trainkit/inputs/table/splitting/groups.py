@@ -32,9 +32,11 @@ _ORDINARY = _words(
     "year month week day hour minute time date period age iso fips statefip"
 )
 _IDS = _words("id ids uid uuid guid pid ident identifier")
-_ROW_NUMBERS = _words("index idx row no nr")  # these start again in each file that was joined
+_ROW_NUMBERS = _words("index idx row")  # these start again in each file that was joined
+_NAME = re.compile(r"(?i)(?:first|last|full|given|family|sur|nick)?[\W_]?name")
 _SUFFIXES = _IDS | _words("no nr num number code key ref name hash")
 _CODE = re.compile(r"(?=.*\d)[\w #:@-]+|\w{1,3}")  # C0042, a UUID or AB, but not 215/65 or Physics
+_PERSON = re.compile(r"\S+@\S+|[A-Z][\w.,'-]*(?: [A-Z][\w.,'-]*){1,3}")  # ann@x.org, or Ann B. Lee
 
 _FEWEST_INDIVIDUALS, _FEWEST_IDS, _FEWEST_CODES, _FEWEST_NAMES = 10, 20, 30, 100
 _LARGEST_GROUP = 0.2  # of the rows
@@ -61,11 +63,13 @@ def guess_groups(raw: RawColumn, column: Column | LeftOut, y: np.ndarray) -> Gro
         return None
     groups, count = _numbered(keys)
     is_number = isinstance(column, NumberColumn)
-    are_codes = is_number or _are_codes(raw)
+    are_codes = is_number or _look_like(_CODE, raw)
     if is_individual:  # a subject or a device that is spelled out may well be a category
         fewest = _FEWEST_INDIVIDUALS if are_codes else _FEWEST_CODES
     elif is_named or are_codes:  # ids grow with the table, and categories do not
         fewest = max(_FEWEST_IDS if is_named else _FEWEST_CODES, int(len(keys) ** 0.5 / 2))
+    elif _NAME.fullmatch(raw.name) or _look_like(_PERSON, raw):
+        fewest = _FEWEST_CODES
     else:
         fewest = max(_FEWEST_NAMES, len(keys) // 30)
     if not fewest <= count <= 0.95 * len(keys):
@@ -121,8 +125,8 @@ def _numbered(keys: np.ndarray) -> tuple[np.ndarray, int]:
     return groups, count
 
 
-def _are_codes(raw: RawColumn) -> bool:
-    return sum(bool(_CODE.fullmatch(label)) for label in raw.sample) > 0.9 * len(raw.sample)
+def _look_like(form: re.Pattern[str], raw: RawColumn) -> bool:
+    return sum(bool(form.fullmatch(label)) for label in raw.sample) > 0.9 * len(raw.sample)
 
 
 def _look_like_serials(values: np.ndarray, count: int) -> bool:

@@ -37,8 +37,7 @@ def guess_split(
         key=lambda each: (each.is_named, each.share),
         default=None,
     )
-    features = [column for _, column in columns if isinstance(column, Column)]
-    drift = guess_drift(features, y, grouping.groups if grouping else None)
+    drift = guess_drift(columns, y, grouping.groups if grouping else None)
 
     # A panel has both. The one that holds more of the target would flatter the score more.
     if drift and not (grouping and grouping.share > drift.share):

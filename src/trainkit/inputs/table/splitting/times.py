@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trainkit.inputs.table.columns import Column
+from trainkit.inputs.table.columns import Column, LeftOut, RawColumn
+from trainkit.inputs.table.kinds import number
 from trainkit.inputs.table.kinds.date import DateColumn
+from trainkit.inputs.table.kinds.identifier import ROW_ID
 from trainkit.inputs.table.kinds.number import NumberColumn
 from trainkit.inputs.table.splitting.evidence import group_means, share_between, words_of
 
 _TIME_WORDS = {"date", "time", "datetime", "timestamp", "ts", "year", "yr", "month", "day"}
+_STEP_WORDS = _TIME_WORDS | {"t", "step", "timestep", "tick", "period", "week", "days", "quarter"}
 _ORIGINS = ("birth", "born", "dob", "bday", "built", "founded", "geburt", "naissance", "nacimiento")
 _A_GENERATION = 25 * 365  # days
 _FEWEST_TIMES = 10
@@ -25,9 +28,17 @@ class Drift:
     share: float  # of the target's variance that goes with the time
 
 
-def guess_drift(features: list[Column], y: np.ndarray, groups: np.ndarray | None) -> Drift | None:
+def guess_drift(
+    columns: list[tuple[RawColumn, Column | LeftOut]], y: np.ndarray, groups: np.ndarray | None
+) -> Drift | None:
     """The strongest drift, leaving aside what the groups explain."""
     found = []
+    features = [
+        # A counter of days may have been taken for a row id.
+        number.parse(raw) if isinstance(column, LeftOut) else column
+        for raw, column in columns
+        if isinstance(column, Column) or (column.reason == ROW_ID and _names_steps(column.name))
+    ]
     for column in filter(is_event_time, features):
         times = np.nan_to_num(column.comparable(), nan=-np.inf, neginf=-np.inf)
         rows = np.flatnonzero(~column.blank)
@@ -50,17 +61,45 @@ def is_event_time(column: Column) -> bool:
         return False
     words = words_of(column.name)
     is_plainly_named = bool(words) and set(words) <= _TIME_WORDS
-    if not (is_plainly_named or isinstance(column, DateColumn)):
-        return False
     if column.blank.mean() > _MOST_BLANKS or any(w in column.name.lower() for w in _ORIGINS):
         return False
     values = column.values[~column.blank]
-    if isinstance(column, NumberColumn):  # years, or seconds since 1970, and not durations
-        return bool(1700 <= values.min() <= values.max() <= 2100 or values.min() > 1e8)
+    if isinstance(column, NumberColumn):
+        # Years, or seconds since 1970, and not durations.
+        if is_plainly_named and (
+            1700 <= values.min() <= values.max() <= 2100 or values.min() > 1e8
+        ):
+            return True
+        if not _are_packed_dates(values, is_plainly_named):
+            return _names_steps(column.name) and _count_steps(values)
+        values = values * 365 / (10_000 if values[0] > 1e7 else 100)  # roughly, days
     # Dates of birth by another name: spread over generations, and in no order.
     steps = np.sign(np.diff(values))
     is_ordered = abs(steps.sum()) > 0.5 * np.abs(steps).sum()
     return bool(is_plainly_named or is_ordered or np.ptp(values) < _A_GENERATION)
+
+
+def _are_packed_dates(values: np.ndarray, may_be_months: bool) -> bool:
+    """Such as 20130225, or 201302."""
+    sample = values[:: 1 + len(values) // 1000]
+    if not may_be_months or sample[0] > 1e7:
+        sample, days = np.divmod(sample, 100)
+        if not np.isin(days, range(1, 32)).all():
+            return False
+    years, months = np.divmod(sample, 100)
+    return bool(np.isin(months, range(1, 13)).all() and 1900 <= years.min() <= years.max() < 2100)
+
+
+def _names_steps(name: str) -> bool:
+    words = set(words_of(name))
+    return bool(words & _STEP_WORDS) and not words & {"age", "of", "per"}
+
+
+def _count_steps(values: np.ndarray) -> bool:
+    """Whether they are evenly spaced, unlike durations, and do not cycle as months do."""
+    spaces, changes = np.diff(np.unique(values)), np.diff(values)
+    is_even = len(spaces) > 0 and np.isclose(spaces, spaces.min(), rtol=0.01).mean() >= 0.7
+    return bool(is_even and (len(spaces) == len(changes) or changes.min() * changes.max() >= 0))
 
 
 def _residuals(y: np.ndarray, columns: list[NumberColumn], rows: np.ndarray) -> np.ndarray:
