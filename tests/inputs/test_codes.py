@@ -145,8 +145,8 @@ def rows_kept(frame, **keys):
     [
         with_target(lambda x, z, u: x > 1, 5000),
         with_target(lambda x, z, u: u < 0.1, 5000),
-        with_target(lambda x, z, u: x > 2.2, 9999),
-        with_target(lambda x, z, u: x + z > 1.5, 999),
+        with_target(lambda x, z, u: x > 2.2, -500),
+        with_target(lambda x, z, u: x + z > 1.5, -1),
         with_target(lambda x, z, u: abs(z) < 0.2, -100),
         with_target(lambda x, z, u: x < -0.5, -1, 0.5, 3),
         table(600).with_columns(y=np.resize([199, 299, 349, 999], 600)),
@@ -173,6 +173,8 @@ def test_an_unmistakable_code_leaves_the_target_wherever_it_falls():
 
 
 def test_a_target_that_could_be_either_stops_the_run():
+    with pytest.raises(UserError, match=r"999, in .* may be real or a code"):
+        load(with_target(lambda x, z, u: x > 1, 999))
     bets = with_target(lambda x, z, u: u < 0.5, -1, 0.5, 3)
     with pytest.raises(UserError, match=r'column "y": -1, .*blanks=\[-1\].*outliers=keep'):
         load(bets)

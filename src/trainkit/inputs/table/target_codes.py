@@ -44,9 +44,13 @@ def target_codes(
     for value in (value for value in found if not is_surely_a_code(value)):
         marks, spelled = values == value, f"{value:.12g}"
         share = _predicted_share(marks, context.columns)
-        if (has_few and may_be_classes) or not is_spelled_as_code(value):
-            reason = "like the others"
-        elif share >= _CLEAR:
+        # Surveys write 99 or -9 for "not asked", which other answers predict too.
+        is_plausible = has_few or value == -1 or value % 100 == 0
+        if not is_spelled_as_code(value):
+            reason = "since no code is spelled so"
+        elif has_few and may_be_classes:
+            reason = "since it is one of only a few"
+        elif share >= _CLEAR and is_plausible:
             reason = "since other columns predict it"
         elif context.times is not None and _is_periodic(marks[np.argsort(context.times)]):
             reason = "since it comes at regular times"
@@ -59,7 +63,7 @@ def target_codes(
         else:
             codes.append(value)
             continue
-        notes.append(f"The target's {spelled} is a value, {reason} (or data.blanks=[{spelled}]).")
+        notes.append(f"The target's {spelled} is kept, {reason} (or data.blanks=[{spelled}]).")
     return sorted(codes), notes
 
 
