@@ -125,7 +125,7 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.trace and (self.trainer.devices > 1 or self.trainer.accumulate_grad_batches > 1):
+        if self.trace and (self.trainer.processes > 1 or self.trainer.accumulate_grad_batches > 1):
             raise ValueError(
                 "trace=true needs trainer.devices=1 and trainer.accumulate_grad_batches=1, to see "
                 "each update whole."

@@ -51,7 +51,7 @@ class TrainerConfig(Section):
     devices: Annotated[int, Field(ge=1, le=64)] = 1
     """More than one splits each batch between processes, with DDP."""
     num_nodes: Count = 1
-    """Machines for one run. Only 1 is supported; a sweep can use many, with `hydra/launcher`."""
+    """Machines for one run, each with `trainer.devices`. Give each the same command."""
     strategy: Literal[
         "auto", "ddp", "ddp_spawn", "ddp_find_unused_parameters_true",
         "ddp_spawn_find_unused_parameters_true",
@@ -87,11 +87,6 @@ class TrainerConfig(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.num_nodes > 1:
-            raise ValueError(
-                "trainer.num_nodes must be 1: a run trains on one machine, on trainer.devices. To "
-                "spread a sweep over machines, use hydra/launcher."
-            )
         if self.limit("train") == 0:
             raise ValueError("trainer.limit_train_batches=0 leaves nothing to train on.")
         if self.check_val_every_n_epoch is None and not isinstance(self.val_check_interval, int):
@@ -109,8 +104,15 @@ class TrainerConfig(Section):
         return None if self.max_steps == -1 else self.max_steps
 
     @property
+    def processes(self) -> int:
+        return self.devices * self.num_nodes
+
+    @property
     def is_distributed(self) -> bool:
-        return self.devices > 1 or self.strategy != "auto"
+        return self.processes > 1 or self.strategy != "auto"
+
+    def in_one_process(self) -> Self:
+        return self.model_copy(update={"devices": 1, "num_nodes": 1, "strategy": "auto"})
 
     def limit(self, side: str) -> int | float | None:
         """Of a split's batches: a count, a share below 1, or None for all."""

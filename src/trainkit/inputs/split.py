@@ -18,6 +18,8 @@ from trainkit.common.sampling import rows_per_batch, sample
 from trainkit.common.statistics import INDEPENDENT, Dependence
 
 if TYPE_CHECKING:
+    import torch
+
     from trainkit.inputs.stream import Source
 
 Array = TypeVar("Array")  # NumPy's in analysis; in training, torch's, with the trials first
@@ -32,6 +34,7 @@ class Batch(NamedTuple, Generic[Array]):
 class Split(ABC):
     dependence: Dependence = INDEPENDENT
     source: "Source | None" = None  # what training reads, if the rows are not in memory
+    is_packed = False  # whether training must `draw` its inputs, as `take` has to make them
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -48,6 +51,10 @@ class Split(ABC):
     @abstractmethod
     def digest(self) -> str:
         """Differs between splits that hold other rows of the same source."""
+
+    def draw(self, rows: np.ndarray, key: Sequence[int], device: "torch.device") -> "torch.Tensor":
+        """A packed split's inputs. Randomness follows from `key`, which is empty in validation."""
+        raise NotImplementedError
 
     @cached_property
     def input_shape(self) -> tuple[int, ...]:

@@ -17,6 +17,7 @@ from trainkit.launch.dispatch import dispatch, show_stacks
 from trainkit.launch.expand import corners
 from trainkit.launch.job import Job, source_key
 from trainkit.launch.launchers import make_launcher
+from trainkit.launch.nodes import assist, node_rank
 from trainkit.launch.plan import Plan, write_plan
 from trainkit.report.terminal.ranking import show_ranking
 from trainkit.report.terminal.results import show_results
@@ -39,11 +40,15 @@ class Outcome:
 
 @loading.one_look_at_files()
 def start(plan: Plan) -> Outcome | None:
-    """Train a new plan, unless it is a dry run. Nothing is written until all of it is checked."""
+    """Train a new plan. Nothing is written until all of it is checked.
+
+    There is no outcome of a dry run, or on a machine that only assists another.
+    """
     trials = dict(enumerate(_trials_to_check(plan)))
     config = trials[0].config
     inputs = {path for trial in trials.values() for path in trial.config.data.paths}
-    if config.out and not config.sweep.dry_run:
+    is_assistant = not config.sweep.dry_run and node_rank(plan) > 0
+    if config.out and not (config.sweep.dry_run or is_assistant):
         folders.files_in_the_way(Path(config.out), plan.is_sweep, config.overwrite, inputs)
     launcher = make_launcher(plan.launcher)
     if plan.is_search:
@@ -64,6 +69,9 @@ def start(plan: Plan) -> Outcome | None:
     if config.sweep.dry_run:
         show_stacks(plan)
         return None
+    if is_assistant:
+        assist(plan)
+        return None
 
     folder = Path(config.out) if config.out else folders.new_folder(_folder_name(plan, trials[0]))
     with folders.claimed(folder):
@@ -78,6 +86,8 @@ def carry_out(plan: Plan, folder: Path) -> Outcome:
     """Train what is left of a plan in a folder that the caller holds."""
     import_lightning(hide_extras=not plan.runs_own_code)
     launcher = make_launcher(plan.launcher)
+    if node_rank(plan) > 0:
+        raise UserError("Only `trainkit run` and `trainkit resume` work across machines.")
     plan.place_in(folder)
     try:
         with stoppable(), plan.origin.variables_set():  # which workers inherit

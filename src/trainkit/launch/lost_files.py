@@ -1,7 +1,6 @@
 """Bringing back, on `resume`, the records and exports that were deleted."""
 
 import shutil
-import tempfile
 from pathlib import Path
 
 from trainkit.common.errors import UserError
@@ -12,7 +11,7 @@ from trainkit.launch.launchers import Here
 from trainkit.launch.plan import Plan
 from trainkit.runs.export import MODEL_FILE, WEIGHTS_FILE, has_export
 from trainkit.runs.record import RUN_FILE, read_run
-from trainkit.runs.replay import figures_agree
+from trainkit.runs.replay import figures_agree, scratch_folder
 
 
 def drop_incomplete_checkpoints(plan: Plan, folder: Path) -> None:
@@ -30,8 +29,7 @@ def restore_exports(plan: Plan, folder: Path) -> None:
         lost = [name for name in map(plan.name, stack.points) if _lacks_export(folder / name)]
         if not lost:
             continue
-        with tempfile.TemporaryDirectory(prefix="trainkit-") as place:
-            scratch = Path(place).resolve()
+        with scratch_folder() as scratch:
             [job], [again] = (jobs_of(plan, [stack], each) for each in (folder, scratch))
             if has_weights := _trials_in(job.checkpoint).issuperset(lost):
                 again.checkpoint.parent.mkdir(exist_ok=True)

@@ -49,7 +49,7 @@ def plan_epochs(learners: Sequence[Learner], tell: bool) -> None:
             data := learner.dataset.rehearsal
         ) and learner.config.early_stopping.patience is not None:
             # In this process, and without what would print, log or save.
-            trainer = learner.config.trainer.model_copy(update={"devices": 1, "strategy": "auto"})
+            trainer = learner.config.trainer.in_one_process()
             config = learner.config.model_copy(update={"trainer": trainer, "callbacks": {}})
             stand_in = make_learner(replace(learner.trial, config=config), data)
             stacks[len(data.train), len(data.val), data.input_shape].append((learner, stand_in))

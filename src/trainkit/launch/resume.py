@@ -11,6 +11,7 @@ from trainkit.launch.execute import Outcome, carry_out, check_data
 from trainkit.launch.expand import corners
 from trainkit.launch.job import source_key
 from trainkit.launch.lost_files import drop_incomplete_checkpoints, restore_exports
+from trainkit.launch.nodes import assist, node_rank
 from trainkit.launch.plan import Block, Plan, Point, StackPlan, read_plan
 from trainkit.runs import folders
 from trainkit.runs.provenance import describe_environment
@@ -26,6 +27,9 @@ def resume(folder: Path, here: bool = False) -> Outcome:
     plan = recorded_plan(folder)
     if here:
         plan.launcher = {"name": "basic"}
+    if node_rank(plan) > 0:
+        assist(plan, folder)
+        return Outcome(folder, [])
     with folders.claimed(folder):
         _confirm_records(plan, folder)
         confirm_data(plan)

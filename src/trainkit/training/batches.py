@@ -24,7 +24,7 @@ class BatchPlan:
 
 def training_batches(config: Config, split: Split, network: nn.Module) -> BatchPlan:
     has_batch_norm = any(isinstance(m, nn.modules.batchnorm._BatchNorm) for m in network.modules())
-    fewest = config.trainer.devices * (2 if has_batch_norm else 1)
+    fewest = config.trainer.processes * (2 if has_batch_norm else 1)
     size, trainer = _size(config, split), config.trainer
     count = _count(split, size, fewest, trainer.limit("train"))
     return BatchPlan(size, fewest, count, shuffles=not trainer.overfit_batches)

@@ -64,8 +64,13 @@ class ArrayFeed(Feed):
     def __init__(self, splits: Sequence[Split], *options: Any) -> None:
         super().__init__(*options)
         distinct = list(dict.fromkeys(splits))
-        fields = zip(*(split.take(slice(None)) for split in distinct), strict=True)
-        # x, y and any weights, with the distinct splits end to end.
+        self.packed = distinct if splits[0].is_packed else []
+        whole = (
+            Batch(np.arange(len(split)), split.targets) if self.packed else split.take(slice(None))
+            for split in distinct
+        )
+        # x (if packed, row numbers), y and any weights, with the distinct splits end to end.
+        fields = zip(*whole, strict=True)
         self.tensors = [_joined(arrays) for arrays in fields if arrays[0] is not None]
         self.tensors[1:] = [as_dtype(tensor, self.dtype) for tensor in self.tensors[1:]]
         self.rows = len(splits[0])
@@ -81,11 +86,26 @@ class ArrayFeed(Feed):
         else:
             order = torch.arange(self.rows) + self.starts
         batches = order.to(self.device).split_with_sizes(self.sizes, 1)
-        for index in batches[self.skipped : self.plan.count]:
+        for number, index in enumerate(batches[self.skipped : self.plan.count], self.skipped):
             mine = index[:, self.share] if self.stacked else index[0, self.share]
             flat = mine.flatten()
             x, *rest = (t.index_select(0, flat).unflatten(0, mine.shape) for t in self.tensors)
+            if self.packed:
+                x = self._drawn(x, number) if self.stacked else self._drawn(x[None], number)[0]
             yield Batch(x.to(self.dtype), *rest) if self.stacked else (x.to(self.dtype), *rest)
+
+    def _drawn(self, rows: Tensor, number: int) -> Tensor:
+        """Each trial's inputs, made once for those that share a split and a seed."""
+        moment = (self.epoch * self.plan.shuffles, number, self.share.start or 0)
+        made: dict[tuple, Tensor] = {}
+        inputs = []
+        for trial, mine in enumerate(rows.cpu().numpy()):
+            split = self.packed[int(self.starts[trial]) // self.rows]
+            key = (self.seeds[trial], *moment) if self.seeds else ()
+            if (split, key) not in made:
+                made[split, key] = split.draw(mine, key, self.device)
+            inputs.append(made[split, key])
+        return torch.stack(inputs) if len(inputs) > 1 else inputs[0][None]
 
     def to(self, device: torch.device) -> None:
         self.device, self.tensors = device, [tensor.to(device) for tensor in self.tensors]

@@ -2,7 +2,6 @@
 
 import tempfile
 from dataclasses import replace
-from pathlib import Path
 
 from trainkit.common.building import blamed
 from trainkit.common.errors import UserError
@@ -64,14 +63,13 @@ def _refuse(settings: dict[str, object], reason: str) -> None:
 
 def try_module(learner: Learner) -> Monitor:
     """Train a LightningModule on two batches, which shows its errors and what it logs."""
-    quick = {"fast_dev_run": 2, "devices": 1, "strategy": "auto", "profiler": None}
-    trainer = learner.config.trainer.model_copy(update=quick)
+    quick = {"fast_dev_run": 2, "profiler": None}
+    trainer = learner.config.trainer.in_one_process().model_copy(update=quick)
     learner.config = learner.config.model_copy(update={"trainer": trainer, "callbacks": {}})
     learner.batches = replace(learner.batches, count=min(2, learner.batches.count or 2))
     with (
         tempfile.TemporaryDirectory() as scratch,
         blamed(f"{learner.config.model.factory} does not train"),
     ):
-        saving = Saving(Path(scratch), Path(scratch, "checkpoint"), lambda: None, lambda _: None)
-        fit_as_written(Restored([learner]), [], saving)
+        fit_as_written(Restored([learner]), [], Saving.thrown_away(scratch))
     return learner.monitor

@@ -53,7 +53,8 @@ def make_trainer(
     if config.is_distributed and not alone:
         # Lightning's other launcher would run the whole command again in each process.
         unused = "_find_unused_parameters_true" * config.strategy.endswith("true")
-        options |= {"devices": config.devices, "strategy": f"ddp_spawn{unused}"}
+        options |= config.model_dump(include={"devices", "num_nodes"})
+        options["strategy"] = f"ddp_spawn{unused}"
         others = {child.pid for child in multiprocessing.active_children()}
         ending = partial(_end_processes, os.getpid(), others)
         callbacks = [lightning.callbacks.LambdaCallback(on_exception=ending), *callbacks]

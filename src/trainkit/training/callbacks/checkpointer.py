@@ -25,6 +25,14 @@ class Saving(NamedTuple):
     on_save: Callable[[], None]
     on_stop: Callable[[Learner], None]
 
+    @classmethod
+    def thrown_away(cls, scratch: str) -> "Saving":
+        return cls(Path(scratch), Path(scratch, "checkpoint"), _nothing, _nothing)
+
+
+def _nothing(*_: Any) -> None:
+    """Not a lambda, which could not be sent to DDP's processes."""
+
 
 def next_due(started: float | None = None) -> float:
     """When to save again, after a save that began at `started`."""
