@@ -18,6 +18,7 @@ class Streams:
         self.generators: dict[int, np.random.PCG64] = {}
         self.drawn: Counter[int] = Counter()  # by each trial, since it was seeded
         self.slot = torch.zeros(1, dtype=torch.long)  # under vmap, each trial sees its own
+        self.only: int | None = None  # the trial whose turn it is, if they take turns
 
     def reseed(self, seeds: Sequence[Sequence[int]]) -> None:
         self.seeds, self.generators, self.drawn = seeds, {}, Counter()
@@ -40,10 +41,11 @@ class TrialDropout(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or not any(self.rates):
             return x
-        masks = np.ones((len(self.rates), x.numel()), np.float32)
-        for trial, rate in enumerate(self.rates):
-            if rate:
+        trials = range(len(self.rates)) if self.streams.only is None else [self.streams.only]
+        masks = np.ones((len(trials), x.numel()), np.float32)
+        for trial, mask in zip(trials, masks, strict=True):
+            if rate := self.rates[trial]:
                 kept = self.streams.draw(trial, x.numel()) >= round(rate * _LEVELS)
-                np.multiply(kept, np.float32(1 / (1 - rate) if rate < 1 else 0), out=masks[trial])
+                np.multiply(kept, np.float32(1 / (1 - rate) if rate < 1 else 0), out=mask)
         own = torch.from_numpy(masks).to(x.device, x.dtype).index_select(0, self.streams.slot)
         return x * own.view(x.shape)

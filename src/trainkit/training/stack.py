@@ -8,9 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
+from trainkit.common.generators import generators_kept
 from trainkit.training.dropout import Streams, TrialDropout
 
 Weights = dict[str, Tensor]
+
+_PIXELS_WORTH_TURNS = 256
 
 
 class Stack(nn.Module):
@@ -41,6 +44,8 @@ class Stack(nn.Module):
         self.tied = len(list(first.parameters())) < len(
             list(first.named_parameters("", True, False))
         )
+        self.convolves = any(isinstance(layer, nn.Conv2d) for layer in first.modules())
+        self.layout: torch.memory_format | None = None  # found when first needed
         # In a tuple, so that its own weights, which are never used, are not this module's.
         self._template = (template,)
 
@@ -50,9 +55,26 @@ class Stack(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """[trials, rows, …] to [trials, rows, outputs]."""
         slots = self._ready()
+        is_large = x.ndim == 5 and x.shape[3] * x.shape[4] >= _PIXELS_WORTH_TURNS
+        if self.convolves and is_large and x.is_cpu:
+            return self._in_turns(slots[:1], x)
         if len(self) == 1:
             return self._one(self._tensors(self.weights.view(-1), 0), slots, x[0]).unsqueeze(0)
         return vmap(self._one)(self._tensors(self.weights, slice(None)), slots[:, None], x)
+
+    def _in_turns(self, slot: Tensor, x: Tensor) -> Tensor:
+        """With channels last, this is two to four times as fast as vmap's grouped convolutions."""
+        self.layout = self.layout or _fastest_layout(self._template[0], x[0, :2])
+        outputs = []
+        for trial, (flat, rows) in enumerate(zip(self.weights, x, strict=True)):
+            tensors = self._tensors(flat, trial)
+            for name, shape in self.shapes.items():
+                if len(shape) == 4:
+                    tensors[name] = tensors[name].to(memory_format=self.layout)
+            self.streams.only = trial
+            outputs.append(self._one(tensors, slot, rows))
+        self.streams.only = None
+        return torch.stack(outputs)
 
     def call(self, function: Callable[[nn.Module, Any], Weights], batch: Any) -> Weights:
         """Each trial's `function(network, batch)`. They have one seed, so they draw alike."""
@@ -113,6 +135,17 @@ class _Caller(nn.Module):
 
     def forward(self, batch: Any) -> Weights:
         return self.function(self.network, batch)
+
+
+@torch.no_grad()
+def _fastest_layout(network: nn.Module, images: Tensor) -> torch.memory_format:
+    """Channels last, unless the network cannot take it: `view` fails on its activations."""
+    try:
+        with generators_kept():
+            copy.deepcopy(network).eval().to(memory_format=torch.channels_last)(images)  # type: ignore[call-overload]
+    except RuntimeError:
+        return torch.contiguous_format
+    return torch.channels_last
 
 
 def snapshot_of(network: nn.Module) -> Weights:
