@@ -143,3 +143,20 @@ def test_init_from_names_what_does_not_fit(train, run):
         in run("task=house trainer.max_epochs=1 init_from=run").out
     )
     assert "No tensor of init_from=run fits" in run("task=digits init_from=run").err
+
+
+def test_a_scaled_half_precision_loss_trains_as_a_plain_one(sweep, monkeypatch):
+    """Lightning scales the loss only on a GPU, so this lends its plugin to the CPU."""
+    settings = "task=iris optim=sgd optim.lr=0.01,0.1 trainer.max_epochs=5"
+    settings += " trainer.gradient_clip_val=0.3"
+    plain, begin = sweep(settings), pl.Trainer.__init__
+
+    def with_a_scaler(trainer, *, plugins, precision=None, **options):
+        half = pl.plugins.MixedPrecision("16-mixed", "cpu", torch.amp.GradScaler("cpu", 1024.0))
+        begin(trainer, plugins=[*plugins, half], **options)
+
+    monkeypatch.setattr(pl.Trainer, "__init__", with_a_scaler)
+    for scaled, run in zip(sweep(settings).runs, plain.runs, strict=True):
+        for name in ("loss", "grad_norm"):
+            ours, theirs = ([row[name] for row in r.record.history] for r in (scaled, run))
+            assert ours != theirs and ours == pytest.approx(theirs, rel=0.02)

@@ -67,7 +67,7 @@ def make_trainer(
     if folder and (learner.is_lightning or learner.config.callbacks):
         options["default_root_dir"] = folder
         options["logger"] = lightning.loggers.TensorBoardLogger(
-            folder, name="", version="callbacks", default_hp_metric=False
+            folder, name="callbacks", version="", default_hp_metric=False
         )
     if folder and config.profiler:
         options["profiler"] = getattr(lightning.profilers, _PROFILERS[config.profiler])(
