@@ -54,6 +54,11 @@ class _Group:
         return self.probe.activations + self.probe.parameters
 
     @property
+    def arithmetic(self) -> int:
+        """As `step`, but a convolution does more work for each value."""
+        return self.step * (2 if self.probe.takes_turns else 1)
+
+    @property
     def work(self) -> int:
         return self.step * len(self.numbers)
 
@@ -73,7 +78,9 @@ def plan_stacks(
         largest = _capacity(group, config.sweep.max_stack) if config.sweep.stack else 1
         worth = _forks_worth_it(group, forks, config.threads)
         fewest = math.ceil(max(workers.number, min(forks, worth)) / len(groups))
-        parts += [(numbers, group.step) for numbers in _even_parts(group.numbers, largest, fewest)]
+        parts += [
+            (numbers, group.arithmetic) for numbers in _even_parts(group.numbers, largest, fewest)
+        ]
 
     # Threads are for when there are too few stacks to keep the cores busy as processes.
     in_forks = forks > 1 and len(parts) > forks // 2

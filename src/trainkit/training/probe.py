@@ -41,6 +41,7 @@ class Probe:
     shares_batches: bool  # whether a stack's trials need one seed and one split
     parameters: int = 0
     activations: int = 0  # values that one trial's step holds for the backward pass
+    takes_turns: bool = False  # as convolutions of larger images do
     held_outputs: int = 0  # values that its metrics hold until the end of an epoch
     metrics: Sequence[Metric] = ()  # the user's own, and the monitored one
 
@@ -80,6 +81,7 @@ def probe(trial: Trial, dataset: Dataset) -> Probe:
         shares_batches=not learner.is_scored or dataset.train.source is not None,
         parameters=stack.weights.numel(),
         activations=activations,
+        takes_turns=stack.layout is not None,
         held_outputs=4 * val_outputs if learner.whole_split_metrics else 0,
         metrics=[learner.metrics[name] for name in tracked],
     )
