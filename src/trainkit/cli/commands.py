@@ -92,6 +92,12 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     )
     add("--overwrite", action="store_true", help=_OVERWRITE)
     add("--rolling", action="store_true", help="forecast each row of a series from those before it")
+    add(
+        "--interval",
+        type=float,
+        metavar="SHARE",
+        help="add lower and upper, which hold the true value in this share of rows, such as 0.8",
+    )
     for name in _READING:
         kind = _true_or_false if name == "header" else str
         add(f"--{name.replace('_', '-')}", type=kind, help=f"as data.{name} in training")
@@ -144,9 +150,9 @@ def _samples(args: argparse.Namespace) -> None:
 def _predict(args: argparse.Namespace) -> None:
     from trainkit.inference.commands import predict
 
-    reading = {name: getattr(args, name) for name in _READING}
+    options = {name: getattr(args, name) for name in ("interval", *_READING)}
     predict(
-        args.run, args.input, args.output, args.rolling, args.trust_code, args.overwrite, **reading
+        args.run, args.input, args.output, args.rolling, args.trust_code, args.overwrite, **options
     )
 
 

@@ -26,13 +26,14 @@ def predict(
     rolling: bool = False,
     trust_code: bool = False,
     overwrite: bool = False,
+    interval: float | None = None,
     **reading: Any,
 ) -> None:
     predictor = load(run, trust_code)
     if output:
         _check_output(output, "--output", overwrite, predictor.path, source)
     with settings_as_flags():
-        predictions = predictor.predictions(source, rolling, **reading)
+        predictions = predictor.predictions(source, rolling, interval, **reading)
     frame = predictions.frame
     for text in (*predictions.notes, *(f"Warning: {each}" for each in predictions.cautions)):
         terminal.remark(text)

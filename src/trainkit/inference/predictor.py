@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -41,33 +42,48 @@ class Predictor:
     def __repr__(self) -> str:
         return f"<Predictor of {self.target.name!r} from {self.encoder.kind}: {self.path}>"
 
-    def predict(self, data: Any, rolling: bool = False, **reading: Any) -> Any:
+    def predict(
+        self, data: Any, rolling: bool = False, interval: float | None = None, **reading: Any
+    ) -> Any:
         """Predict for a path, a frame or an array. Pandas in gives pandas out; otherwise Polars.
 
-        For a series, `rolling` forecasts each row from those before it. `reading` takes the data
-        settings about a file's form, such as `encoding`. Unfamiliar inputs raise a warning.
+        For a series, `rolling` forecasts each row from those before it. `interval=0.8` adds
+        `lower` and `upper`, which hold the truth in 80% of rows. `reading` takes the data settings
+        about a file's form, such as `encoding`. Unfamiliar inputs raise a warning.
         """
-        predictions = self.predictions(data, rolling, **reading)
+        predictions = self.predictions(data, rolling, interval, **reading)
         for caution in predictions.cautions:
             warnings.warn(caution, stacklevel=2)
         return predictions.frame_like(data, self.target)
 
-    def predictions(self, data: Any, rolling: bool = False, **reading: Any) -> Predictions:
+    def predictions(
+        self, data: Any, rolling: bool = False, interval: float | None = None, **reading: Any
+    ) -> Predictions:
         """As `predict`, but with the notes and warnings, and with labels as text."""
         if rolling and not self.encoder.can_roll:
             raise UserError("Rolling forecasts need a model of a series. Leave --rolling out.")
+        if interval is not None and not (isinstance(interval, Real) and 0 < interval < 1):
+            raise UserError(
+                f"An interval is a share between 0 and 1, such as 0.8, not {interval!r}."
+            )
         inputs = self.encoder.new_inputs(data, _reading_config(reading), self.input_shape, rolling)
-        outputs, failures = self._outputs(inputs.chunks)
+        outputs, failures = self._outputs(inputs.chunks, interval)
         cautions = list(inputs.cautions)
         if failures:
             cautions.append(f"The network overflowed on {counted(failures, 'row')}, left empty.")
-        rows = self.encoder.as_output_rows(outputs, rolling)
-        answers = self.target.decode(np.maximum(rows, inputs.floor))
+        answers, *bounds = (
+            self.target.decode(np.maximum(self.encoder.as_output_rows(each, rolling), inputs.floor))
+            for each in outputs
+        )
+        for side, bound in zip(("lower", "upper"), bounds, strict=False):
+            answers = answers.hstack([c.alias(c.name.replace("prediction", side)) for c in bound])
         return Predictions(inputs.kept, answers, inputs.follows_input, inputs.notes, cautions)
 
     @torch.autocast("cpu", enabled=False)  # the caller may have it on
-    def _outputs(self, chunks: Iterable[np.ndarray]) -> tuple[np.ndarray, int]:
-        """The raw outputs, NaN where there are none, and how many rows the network failed on."""
+    def _outputs(
+        self, chunks: Iterable[np.ndarray], interval: float | None = None
+    ) -> tuple[list[np.ndarray], int]:
+        """The raw outputs then any bounds, NaN where there are none, and how many rows failed."""
         parts, failures = [], 0
         for x in chunks:
             with blamed("The network does not work on these rows"):
@@ -75,9 +91,9 @@ class Predictor:
             is_absent = np.isnan(x.reshape(len(x), math.prod(x.shape[1:]))[:, 0])
             has_failed = ~np.isfinite(part).all(axis=1) & ~is_absent
             part[is_absent | has_failed] = np.nan
-            parts.append(part)
+            parts.append((part, *(self.target.bounds(x, part, interval) if interval else ())))
             failures += int(has_failed.sum())
-        return np.concatenate(parts), failures
+        return [np.concatenate(each) for each in zip(*parts, strict=True)], failures
 
 
 @exclusive_torch()

@@ -82,6 +82,7 @@ def _score(record: RunRecord, learner: Learner, in_detail: bool) -> None:
     if in_detail:
         record.evidence |= inspect_layers(learner)
     assess(record, dataset, outputs, learner.target, list(learner.metrics.values()))
+    learner.target = learner.target.with_spread(dataset, outputs)
     if in_detail:
         record.evidence |= misread_pictures(dataset, record.evidence)
 

@@ -4,7 +4,9 @@ from typing import Literal, Self
 
 import numpy as np
 
+from trainkit.common.errors import UserError
 from trainkit.targets.quantities import Quantities
+from trainkit.targets.target import Bounds
 
 
 class Outputs(Quantities):
@@ -27,6 +29,9 @@ class Outputs(Quantities):
 
     def output_size(self, y: np.ndarray) -> int:
         return self.size
+
+    def bounds(self, x: np.ndarray, outputs: np.ndarray, level: float) -> Bounds:
+        raise UserError("Only your own code knows this model's errors. Leave --interval out.")
 
     @classmethod
     def label_of(cls, figure: str) -> str:

@@ -13,11 +13,14 @@ from trainkit.common.statistics import Dependence, Interval, error_interval, sta
 from trainkit.common.text import figure
 from trainkit.targets import linear
 from trainkit.targets.metric import LOSS, Metric
-from trainkit.targets.target import RowNames, Scored, Target
+from trainkit.targets.spread import Spread
+from trainkit.targets.target import Bounds, RowNames, Scored, Target
 
 if TYPE_CHECKING:
     import polars as pl
     from torch import Tensor
+
+    from trainkit.inputs.dataset import Dataset
 
 MOST_POINTS = 300
 
@@ -57,6 +60,8 @@ _R2 = Metric("r2", "R²", True, _r2, on_training_rows=True, highest=1.0)
 
 class Quantities(Target):
     objective: Literal["regression"] = "regression"
+    spread: Spread | None = None
+    """What prediction intervals need. Exports without held-out rows, and older ones, lack it."""
 
     all_metrics = (
         Metric(LOSS, "loss", False, _mse, on_training_rows=True, lowest=0.0),
@@ -95,6 +100,20 @@ class Quantities(Target):
 
     def magnitudes(self, y: np.ndarray) -> np.ndarray:
         return y
+
+    def with_spread(self, dataset: Dataset, outputs: dict[str, np.ndarray]) -> Self:
+        if dataset.val is dataset.train or not np.isfinite(outputs["val"]).all():
+            return self
+        return self.model_copy(update={"spread": Spread.of(outputs["val"], dataset.val.targets)})
+
+    def bounds(self, x: np.ndarray, outputs: np.ndarray, level: float) -> Bounds:
+        if self.spread is None:
+            raise UserError(
+                "This model has no held-out errors to make intervals from: an earlier version of "
+                "trainkit trained it, or it had no validation rows. Train it again, with data.val "
+                "above 0, or leave --interval out."
+            )
+        return self.spread.bounds(x, outputs, level)
 
     def output_size(self, y: np.ndarray) -> int:
         return y.shape[1]

@@ -23,7 +23,10 @@ if TYPE_CHECKING:
     import polars as pl
     from torch import Tensor
 
+    from trainkit.inputs.dataset import Dataset
+
 Scored = tuple[np.ndarray, np.ndarray]  # outputs and y
+Bounds = tuple[np.ndarray, np.ndarray]  # lower and upper, each like the outputs
 RowNames = Callable[[np.ndarray], list[Any]]
 
 
@@ -88,6 +91,19 @@ class Target(Stored):
     def magnitudes(self, y: np.ndarray) -> np.ndarray | None:
         """`y` where its size means something, so that it can be summed or be an outlier."""
         return None
+
+    # Prediction intervals
+
+    def with_spread(self, dataset: Dataset, outputs: dict[str, np.ndarray]) -> Self:
+        """The target with what `bounds` needs, from the trained network's outputs on each split."""
+        return self
+
+    def bounds(self, x: np.ndarray, outputs: np.ndarray, level: float) -> Bounds:
+        """The outputs between which the truth lies in a share `level` of new rows."""
+        raise UserError(
+            f'Intervals are for quantities, and "{self.name}" is a class, whose probabilities say '
+            "how sure the model is. Leave --interval out, or train with data.objective=regression."
+        )
 
     # The network's outputs
 
