@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from trainkit.common.errors import UserError
 from trainkit.common.exclusive import exclusive_torch
@@ -26,16 +26,31 @@ from trainkit.runs.ranking import Comparison
 from trainkit.runs.record import RunRecord, read_run
 from trainkit.runs.summaries import find_runs, sound_summaries
 
+if TYPE_CHECKING:
+    from trainkit.inference.predictor import Predictor
+
 
 @dataclass(frozen=True)
-class Run:
-    """A run's folder. It can be passed wherever a path can."""
+class _Trained:
+    """A folder, which can be passed wherever a path can."""
 
     folder: Path
 
     def __fspath__(self) -> str:
         return str(self.folder)
 
+    def predict(self, data: Any, **options: Any) -> Any:
+        return self._model().predict(data, **options)
+
+    def _model(self) -> "Predictor":
+        from trainkit.inference.predictor import load
+
+        # The caller has just trained this model, so any code that it names is theirs.
+        return load(self.folder, trust_code=True)
+
+
+@dataclass(frozen=True)
+class Run(_Trained):
     @cached_property
     def record(self) -> RunRecord:
         return read_run(self.folder)
@@ -44,20 +59,9 @@ class Run:
     def final(self) -> dict[str, float | None]:
         return self.record.final
 
-    def predict(self, data: Any, **options: Any) -> Any:
-        from trainkit.inference.predictor import load
-
-        # The caller has just trained this model, so any code that it names is theirs.
-        return load(self.folder, trust_code=True).predict(data, **options)
-
 
 @dataclass(frozen=True)
-class Sweep:
-    folder: Path
-
-    def __fspath__(self) -> str:
-        return str(self.folder)
-
+class Sweep(_Trained):
     @cached_property
     def runs(self) -> list[Run]:
         return [Run(folder) for folder in find_runs([self.folder])]

@@ -68,7 +68,7 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
 
     def model_command(name: str, about: str, act: Callable[[Any], Any]) -> Any:
         add = command(name, about, act)
-        add("run", type=_path, metavar="RUN", help="a run's folder, or a model.json")
+        add("run", type=_path, metavar="RUN", help="a run's or a sweep's folder, or a model.json")
         add("--trust-code", action="store_true", help="run the code that the export names")
         return add
 

@@ -24,6 +24,8 @@ MAX_TRIALS = 100_000
 class EarlyStoppingConfig(Section):
     patience: Annotated[int, Field(ge=0)] | None = 20
     """Validations to wait for a better `monitor`; the best are kept. `null` keeps the last."""
+    at_epoch: Count | None = None
+    """Stop here instead, on the mean of the weights over the last quarter of the updates."""
 
 
 class SweepConfig(Section):
@@ -67,6 +69,9 @@ class Config(Section):
     `val_roc_auc`. By default, the validation value of the loss that training minimises."""
     monitor_mode: Literal["auto", "min", "max"] = "auto"
     """Whether its `min` or its `max` is best. `auto` asks the metric."""
+    refit: bool = False
+    """Train the run, or a sweep's winner, again on all rows but the test split, and predict with
+    that. The recorded scores stay the held-out ones."""
     init_from: Location | None = None
     """A run's folder, a checkpoint or a safetensors file to take the first weights from."""
     trace: bool = False
@@ -175,6 +180,7 @@ _PLAIN_KEYS = (
     "seed",
     "monitor",
     "monitor_mode",
+    "refit",
     "init_from",
     "trace",
     "threads",

@@ -12,7 +12,7 @@ from trainkit.common.errors import UserError
 from trainkit.common.files import is_our_output, remember_output, replacing
 from trainkit.common.text import counted
 from trainkit.inference.csv_output import write_csv
-from trainkit.inference.predictor import load
+from trainkit.inference.predictor import Average, load
 from trainkit.inputs.images.files import is_image
 from trainkit.inputs.table.settings import settings_as_flags
 from trainkit.runs.folders import is_record_file
@@ -58,6 +58,8 @@ def explain(
     from trainkit.runs.replay import recorded_dataset
 
     predictor = load(run, trust_code)
+    if isinstance(predictor, Average):
+        predictor = predictor.members[0]
     if not predictor.path.with_name(RUN_FILE).is_file():
         raise UserError(
             f"{predictor.path} has no {RUN_FILE} beside it, and explaining needs the rows that it "
@@ -76,6 +78,11 @@ def export(run: Path, onnx: Path, trust_code: bool = False, overwrite: bool = Fa
     from trainkit.inference.onnx_export import instructions, to_onnx
 
     predictor = load(run, trust_code)
+    if isinstance(predictor, Average):
+        raise UserError(
+            f"{run} predicts with an average of {len(predictor.members)} models, and an ONNX file "
+            f"holds one. Train with refit=true, or name one trial, such as {predictor.path.parent}."
+        )
     _check_output(onnx, "--onnx", overwrite, predictor.path)
     content, difference = to_onnx(predictor)
     with _writing(onnx) as file:

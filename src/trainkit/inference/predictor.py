@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,10 @@ from trainkit.common.building import blamed
 from trainkit.common.errors import UserError, did_you_mean
 from trainkit.common.exclusive import exclusive_torch
 from trainkit.common.text import counted
+from trainkit.inference.final import final_exports
 from trainkit.inference.predictions import Predictions
-from trainkit.inference.restore import damaged, find_export, restore_network
-from trainkit.inputs.encoder import Encoder
+from trainkit.inference.restore import damaged, restore_network
+from trainkit.inputs.encoder import Encoder, NewInputs
 from trainkit.inputs.kinds import ENCODERS, encoder_class
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.settings import READING
@@ -66,18 +67,25 @@ class Predictor:
             raise UserError(
                 f"An interval is a share between 0 and 1, such as 0.8, not {interval!r}."
             )
-        inputs = self.encoder.new_inputs(data, _reading_config(reading), self.input_shape, rolling)
+        inputs, outputs = self.outputs(data, _reading_config(reading), rolling, interval)
+        answers, *bounds = map(self.target.decode, outputs)
+        for side, bound in zip(("lower", "upper"), bounds, strict=False):
+            answers = answers.hstack([c.alias(c.name.replace("prediction", side)) for c in bound])
+        return Predictions(
+            inputs.kept, answers, inputs.follows_input, inputs.notes, inputs.cautions
+        )
+
+    def outputs(
+        self, data: Any, reading: DataConfig, rolling: bool, interval: float | None
+    ) -> tuple[NewInputs, list[np.ndarray]]:
+        """What was read; and for each row of the answer, the raw outputs and then any bounds."""
+        inputs = self.encoder.new_inputs(data, reading, self.input_shape, rolling)
         outputs, failures = self._outputs(inputs.chunks, interval)
         cautions = list(inputs.cautions)
         if failures:
             cautions.append(f"The network overflowed on {counted(failures, 'row')}, left empty.")
-        answers, *bounds = (
-            self.target.decode(np.maximum(self.encoder.as_output_rows(each, rolling), inputs.floor))
-            for each in outputs
-        )
-        for side, bound in zip(("lower", "upper"), bounds, strict=False):
-            answers = answers.hstack([c.alias(c.name.replace("prediction", side)) for c in bound])
-        return Predictions(inputs.kept, answers, inputs.follows_input, inputs.notes, cautions)
+        rows = [np.maximum(self.encoder.as_output_rows(o, rolling), inputs.floor) for o in outputs]
+        return replace(inputs, cautions=cautions), rows
 
     @torch.autocast("cpu", enabled=False)  # the caller may have it on
     def _outputs(
@@ -96,10 +104,44 @@ class Predictor:
         return [np.concatenate(each) for each in zip(*parts, strict=True)], failures
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Average(Predictor):
+    """The mean of several models' answers. Each fold has its own encoder, so each reads the data.
+
+    `network` is a list of theirs, and the other fields are those of the first.
+    """
+
+    members: tuple[Predictor, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<Average of {len(self.members)} predictors of {self.target.name!r}>"
+
+    def outputs(self, *request: Any, **named: Any) -> tuple[NewInputs, list[np.ndarray]]:
+        first, *others = self.members
+        inputs, outputs = first.outputs(*request, **named)
+        totals = [first.target.expected(each) for each in outputs]
+        for member in others:
+            for total, each in zip(totals, member.outputs(*request, **named)[1], strict=True):
+                total += member.target.expected(each)
+        return inputs, [self.target.as_outputs(total / len(self.members)) for total in totals]
+
+
 @exclusive_torch()
 def load(run: str | Path, trust_code: bool = False) -> Predictor:
-    """Load a run's folder or a model.json. Only `trust_code` lets it run code that it names."""
-    path = find_export(Path(run).expanduser())
+    """Load a model.json, or the final model of a run's or a sweep's folder.
+
+    Only `trust_code` lets it run code that it names.
+    """
+    first, *others = (_load(path, trust_code) for path in final_exports(Path(run).expanduser()))
+    # Nothing says that outputs of the user's own, such as embeddings, can be averaged.
+    if not (others and first.target.is_scored):
+        return first
+    members = (first, *others)
+    fields: Any = vars(first) | {"network": nn.ModuleList(each.network for each in members)}
+    return Average(**fields, members=members)
+
+
+def _load(path: Path, trust_code: bool) -> Predictor:
     export = read_json(path, Export)
     kind = export.preprocessing.get("kind")
     if not isinstance(kind, str) or kind not in ENCODERS:

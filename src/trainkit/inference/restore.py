@@ -16,30 +16,12 @@ from trainkit.common.errors import UserError
 from trainkit.inputs.series.encoder import MAX_STEPS
 from trainkit.models import SHIPPED
 from trainkit.models.network import build_network, outputs_of
-from trainkit.runs.export import MODEL_FILE, Export
+from trainkit.runs.export import Export
 from trainkit.runs.record import RUN_FILE, read_run
 from trainkit.targets.kinds import stored_target
 
 MAX_SETTINGS = 2_000  # values in an architecture, and so layers
 MAX_INPUT_VALUES = 2**24
-
-
-def find_export(run: Path) -> Path:
-    """The model.json that `run` is or holds."""
-    if not run.is_dir():
-        return run
-    if (run / MODEL_FILE).exists():
-        return run / MODEL_FILE
-    if trial := min(run.glob(f"*/{MODEL_FILE}"), default=None):
-        raise UserError(
-            f"{run} holds several runs. Name one of them, such as {trial.parent}; "
-            "`trainkit compare` ranks them."
-        )
-    if (run / RUN_FILE).exists():
-        status = read_run(run).status
-        advice = "Train it again" if status == "diverged" else f"Run: trainkit resume {run}"
-        raise UserError(f"{run} has no {MODEL_FILE}, and its status is {status}. {advice}")
-    raise UserError(f"{run} has no {MODEL_FILE}. Name a run's folder.")
 
 
 def damaged(path: Path, evidence: object) -> UserError:

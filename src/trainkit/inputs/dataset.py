@@ -1,6 +1,6 @@
 """What every kind of input hands to training: the splits, and how they were made."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -38,6 +38,14 @@ class Dataset:
     def splits(self) -> dict[str, Split]:
         named = {"train": self.train, "val": self.val, "test": self.test}
         return {name: split for name, split in named.items() if split is not None}
+
+    def without_validation(self) -> "Dataset":
+        """With validation rows that came apart from the training rows added to them."""
+        if self.val is self.train:
+            return self
+        rows = self.train.joined(self.val)
+        words = "with the validation rows added, scored on the training rows"
+        return replace(self, train=rows, val=rows, split=words, forecasts={})
 
     @property
     def values_held(self) -> int:

@@ -35,7 +35,10 @@ class Recipe:
 
 def read_dataset(config: DataConfig) -> Dataset:
     """Read it afresh. `loading.load` shares one among the trials of a sweep."""
-    return _find(f"{SOURCES[config.source]}.loading:load")(config)
+    load = _find(f"{SOURCES[config.source]}.loading:load")
+    if config.all_rows:
+        return load(config.model_copy(update={"val": 0.0})).without_validation()
+    return load(config)
 
 
 def choose_recipe(config: DataConfig) -> Recipe:

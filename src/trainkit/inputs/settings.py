@@ -18,6 +18,7 @@ SOURCES = {
 }
 # Sources whose point is to fit a line to every row, and to check the result by hand.
 LINE_FITS = ("fit", "slope", "line")
+FOR_REFIT = {"all_rows": True, "folds": None, "fold": None}
 Source = Literal[
     "table", "images", "sequence", "fit", "slope", "line", "iris", "house", "digits", "sine",
     "synthetic",
@@ -50,6 +51,8 @@ class CommonSettings(Section):
     """Cross-validate: one trial for each of this many folds."""
     fold: Annotated[int, Field(ge=0)] | None = None
     """Train only this fold, from 0."""
+    all_rows: bool = False
+    """Train on the validation rows too, even those of `val_path`, as a refit does."""
     time: Text | None = None
     """Split in the order of this column. For a series, the default is its date column."""
     group: Text | None = None
@@ -66,6 +69,9 @@ class DataConfig(ImageSettings, SeriesSettings, TableSettings, CommonSettings):
         """The user's files and folders of rows."""
         return [path for path in (self.path, self.val_path, self.test_path) if path]
 
+    def for_refit(self) -> Self:
+        return self.model_copy(update=FOR_REFIT)
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.source in ("table", "images", "sequence") and self.path is None:
@@ -78,6 +84,8 @@ class DataConfig(ImageSettings, SeriesSettings, TableSettings, CommonSettings):
             raise ValueError("data.fold counts from 0 and must be below data.folds.")
         if self.folds and self.val_path:
             raise ValueError("data.folds and data.val_path both choose validation rows. Keep one.")
+        if self.folds and self.all_rows:
+            raise ValueError("data.all_rows leaves no rows for data.folds. Use refit=true.")
         if self.time is not None and self.group is not None:
             raise ValueError("data.time and data.group both decide the split. Keep one.")
         if self.decimal not in (None, ".", ","):

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from trainkit.common.errors import UserError
 from trainkit.common.sampling import rows_per_batch, sample
 from trainkit.common.statistics import INDEPENDENT, Dependence
 
@@ -55,6 +56,28 @@ class Split(ABC):
     def draw(self, rows: np.ndarray, key: Sequence[int], device: "torch.device") -> "torch.Tensor":
         """A packed split's inputs. Randomness follows from `key`, which is empty in validation."""
         raise NotImplementedError
+
+    def joined(self, other: "Split") -> "Split":
+        """These rows and then the other's, in memory."""
+        if self.source or other.source:
+            raise UserError(
+                "A refit cannot add validation data that your own code keeps apart. Give one "
+                "Dataset for trainkit to split, or leave refit out."
+            )
+        pairs: Any = zip(self.take(slice(None)), other.take(slice(None)), strict=True)
+        x, y, weights = pairs
+        groups = [split.dependence.groups for split in (self, other)]
+        if groups[0] is not None:  # rows that came apart share no group with these
+            own = np.unique(groups[0], return_inverse=True)[1]
+            added = np.arange(len(other)) if groups[1] is None else groups[1]
+            groups[0] = np.append(own, len(own) + np.unique(added, return_inverse=True)[1])
+        return ArraySplit(
+            np.concatenate(x),
+            np.concatenate(y),
+            np.arange(len(self) + len(other)),
+            Dependence(self.dependence.in_time_order, groups[0]),
+            weights=None if weights[0] is None else np.concatenate(weights),
+        )
 
     @cached_property
     def input_shape(self) -> tuple[int, ...]:

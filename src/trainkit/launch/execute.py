@@ -12,6 +12,7 @@ from trainkit.common.terminal import heading, paragraph, say
 from trainkit.config.trial import Trial
 from trainkit.evaluation.ranking.comparison import compare
 from trainkit.evaluation.ranking.summary_csv import write_summary
+from trainkit.evaluation.ranking.winner import winning_trials
 from trainkit.inputs import loading
 from trainkit.launch.dispatch import dispatch, show_stacks
 from trainkit.launch.expand import corners
@@ -19,6 +20,7 @@ from trainkit.launch.job import Job, source_key
 from trainkit.launch.launchers import make_launcher
 from trainkit.launch.nodes import assist, node_rank
 from trainkit.launch.plan import Plan, write_plan
+from trainkit.launch.refit import refit
 from trainkit.report.terminal.ranking import show_ranking
 from trainkit.report.terminal.results import show_results
 from trainkit.runs import folders
@@ -47,9 +49,10 @@ def start(plan: Plan) -> Outcome | None:
     trials = dict(enumerate(_trials_to_check(plan)))
     config = trials[0].config
     inputs = {path for trial in trials.values() for path in trial.config.data.paths}
+    refits = any(trial.config.refit for trial in trials.values())
     is_assistant = not config.sweep.dry_run and node_rank(plan) > 0
     if config.out and not (config.sweep.dry_run or is_assistant):
-        folders.files_in_the_way(Path(config.out), plan.is_sweep, config.overwrite, inputs)
+        folders.files_in_the_way(Path(config.out), plan.is_sweep, config.overwrite, inputs, refits)
     launcher = make_launcher(plan.launcher)
     if plan.is_search:
         import_extra("optuna", "search")
@@ -75,7 +78,7 @@ def start(plan: Plan) -> Outcome | None:
 
     folder = Path(config.out) if config.out else folders.new_folder(_folder_name(plan, trials[0]))
     with folders.claimed(folder):
-        earlier = folders.files_in_the_way(folder, plan.is_sweep, config.overwrite, inputs)
+        earlier = folders.files_in_the_way(folder, plan.is_sweep, config.overwrite, inputs, refits)
         folders.remove(earlier, within=folder)
         for path in inputs:  # predictions that are trained on have become data
             forget_output(Path(path))
@@ -101,7 +104,12 @@ def carry_out(plan: Plan, folder: Path) -> Outcome:
                 search(plan, folder.resolve(), launcher, after_each)
             else:
                 dispatch(plan, plan.stacks, folder.resolve(), launcher, after_each)
-            return _conclude_sweep(plan, folder) if plan.is_sweep else _conclude_run(folder)
+            statuses, best = (
+                _conclude_sweep(plan, folder) if plan.is_sweep else _conclude_run(folder)
+            )
+            statuses += refit(plan, folder, best, launcher)
+            _show_files(folder)
+            return Outcome(folder, statuses)
     except _TrialFailed as failed:
         heading(f"{failed} failed, so sweep.fail_fast stopped the sweep")
         say(f"To try it again and go on, run: trainkit resume {shlex.quote(str(folder))}")
@@ -139,6 +147,8 @@ def check_data(plan: Plan, trials: Iterable[Trial]) -> None:
     for source, trial in by_source.items():
         dataset = loading.load(trial.config.data)
         check_unchanged(dataset, plan.digests.setdefault(source, dataset.digest))
+        if trial.config.refit and (dataset.train.source or trial.config.data.val_path):
+            loading.load(trial.config.data.for_refit())  # which may be refused
 
 
 def _trials_to_check(plan: Plan) -> list[Trial]:
@@ -170,28 +180,27 @@ def _show_opening(plan: Plan, folder: Path) -> None:
     heading(f"Training {plan.size:,} trial{'s' * (plan.size > 1)}, {how}")
 
 
-def _conclude_run(folder: Path) -> Outcome:
+def _conclude_run(folder: Path) -> tuple[list[str], list[Path]]:
+    """Show the results. Returns the statuses, and the folders of the best settings' runs."""
     if not (folder / RUN_FILE).exists():
-        return Outcome(folder, ["failed"])
+        return ["failed"], []
     record = read_run(folder)
     if record.error:
         heading(f"The run {record.status}")
         paragraph(record.error)
     show_results(record)
-    _show_files(folder)
-    return Outcome(folder, [record.status])
+    return [record.status], [folder]
 
 
-def _conclude_sweep(plan: Plan, folder: Path) -> Outcome:
+def _conclude_sweep(plan: Plan, folder: Path) -> tuple[list[str], list[Path]]:
     trials = [folder / plan.name(number) for number in range(len(plan.points))]
     summaries = read_summaries(trial for trial in trials if (trial / RUN_FILE).exists())
     if not summaries:
         raise UserError(f"No trial started. To try again, run: trainkit resume {folder}")
     write_summary(folder / folders.SUMMARY_FILE, summaries)
-    show_ranking(compare(summaries))
-    _show_files(folder)
+    show_ranking(comparison := compare(summaries))
     missing = ["failed"] * (len(trials) - len(summaries))
-    return Outcome(folder, [summary.status for summary in summaries] + missing)
+    return [summary.status for summary in summaries] + missing, winning_trials(comparison)
 
 
 def _show_files(folder: Path) -> None:

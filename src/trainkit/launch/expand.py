@@ -139,7 +139,7 @@ def _is_sweep_wide(key: str) -> bool:
 
 def _refuse_sweep_wide(overrides: Sequence[Override]) -> None:
     for override in overrides:
-        if override.swept and _is_sweep_wide(override.key):
+        if override.swept and (_is_sweep_wide(override.key) or override.key == "refit"):
             raise UserError(f"{override.key} is one setting for the whole sweep, and cannot vary.")
 
 

@@ -32,22 +32,25 @@ def with_rehearsals(datasets: Sequence[Dataset], trials: Sequence[Trial]) -> lis
         if dataset.val is dataset.train
         and dataset.train.source is None
         and not is_lightning_module(trial.config.model.factory)
-        and trial.config.early_stopping.patience is not None
+        and _needs_one(trial)
     }
     extended = {}
     for dataset, config in needy.items():
         with suppress(UserError):  # too few rows to split, which is one reason for data.val=0
-            held_out = loading.load(config.model_copy(update={"val": _SHARE}))
+            held_out = loading.load(config.model_copy(update={"val": _SHARE, "all_rows": False}))
             extended[dataset] = replace(dataset, rehearsal=held_out)
     return [extended.get(dataset, dataset) for dataset in datasets]
+
+
+def _needs_one(trial: Trial) -> bool:
+    stopping = trial.config.early_stopping
+    return stopping.patience is not None and stopping.at_epoch is None
 
 
 def plan_epochs(learners: Sequence[Learner], tell: bool) -> None:
     stacks = defaultdict(list)
     for learner in learners:
-        if (
-            data := learner.dataset.rehearsal
-        ) and learner.config.early_stopping.patience is not None:
+        if (data := learner.dataset.rehearsal) and _needs_one(learner.trial):
             # In this process, and without what would print, log or save.
             trainer = learner.config.trainer.in_one_process()
             config = learner.config.model_copy(update={"trainer": trainer, "callbacks": {}})

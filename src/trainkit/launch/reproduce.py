@@ -12,6 +12,7 @@ from trainkit.launch.dispatch import dispatch
 from trainkit.launch.launchers import Here
 from trainkit.launch.plan import Plan, read_plan
 from trainkit.launch.resume import confirm_data, is_trial_of_a_sweep, plan_of_run, recorded_plan
+from trainkit.runs.folders import REFIT_FOLDER, is_refit
 from trainkit.runs.record import RUN_FILE, Environment, RunRecord, read_run
 from trainkit.runs.replay import (
     ABSOLUTE_TOLERANCE,
@@ -36,6 +37,12 @@ def reproduce(folder: Path) -> bool:
         plan.place_in(scratch)
         with silenced():
             dispatch(plan, plan.stacks, scratch, Here())
+            if is_refit(refit := folder / REFIT_FOLDER):
+                again, _ = _what_to_rerun(refit)
+                again.place_in(scratch / REFIT_FOLDER)
+                (scratch / REFIT_FOLDER).mkdir()
+                dispatch(again, again.stacks, scratch / REFIT_FOLDER, Here())
+                originals[REFIT_FOLDER] = refit
         for name, original in originals.items():
             then, now = read_run(original), read_run(scratch / name)
             changed = list(_setup_differences(then, now))

@@ -22,7 +22,7 @@ from trainkit.runs.replay import origin_of
 @one_look_at_files()
 def resume(folder: Path, here: bool = False) -> Outcome:
     """With `here`, train in this process, whichever launcher the sweep began with."""
-    if is_trial_of_a_sweep(folder):
+    if is_trial_of_a_sweep(folder) or folders.is_refit(folder.resolve()):
         folder = folder.resolve().parent
     plan = recorded_plan(folder)
     if here:
@@ -34,7 +34,7 @@ def resume(folder: Path, here: bool = False) -> Outcome:
         _confirm_records(plan, folder)
         confirm_data(plan)
         _warn_of_changed_code(plan, folder)
-        for name in {"", *map(plan.name, range(len(plan.points)))}:
+        for name in {"", folders.REFIT_FOLDER, *map(plan.name, range(len(plan.points)))}:
             folders.remove(folders.scratch_files(folder / name), within=folder)
         import_lightning(hide_extras=not plan.runs_own_code)
         drop_incomplete_checkpoints(plan, folder)

@@ -15,17 +15,19 @@ from filelock import FileLock, Timeout
 
 from trainkit.common.errors import UserError
 from trainkit.common.files import write_atomically
-from trainkit.runs.record import RUN_FILE
+from trainkit.runs.record import RUN_FILE, read_run_head
 
 SWEEP_FILE = "sweep.json"
 SUMMARY_FILE = "summary.csv"
 STUDY_FILE = "study.log"
 CHECKPOINT_FILE = "checkpoint.pt"
 CHECKPOINT_FOLDER = "checkpoints"
+REFIT_FOLDER = "refit"
 LOCK_FILE = ".lock"
 REPORT_FILE = "report.html"
 
 # Exact patterns, relative to the record's folder, because whatever they match may be deleted.
+_TRIAL = r"\d+(_.+)?"
 _STACK = r"stack-\d+(-\d+)?"
 _SCRATCH = (  # as `replacing` names them; an event file's ends in its time
     rf"(\.hydra/|checkpoints/)?\.\d+\.(run|model|checkpoint|report|config|overrides|sweep|summary"
@@ -87,7 +89,7 @@ def claimed(folder: Path) -> Iterator[None]:
 
 
 def files_in_the_way(
-    folder: Path, is_sweep: bool, overwrite: bool, inputs: Iterable[str]
+    folder: Path, is_sweep: bool, overwrite: bool, inputs: Iterable[str], refits: bool = False
 ) -> list[Path]:
     """The earlier record's files. Raises unless they may go and no other file would be lost."""
     if any(path.exists() and not path.is_dir() for path in (folder, *folder.parents)):
@@ -99,7 +101,8 @@ def files_in_the_way(
             f"replace it, or finish it with: trainkit resume {folder}"
         )
     needed = _matching(folder, _OF_A_SWEEP if is_sweep else _OF_A_RUN)
-    needed += _trial_records(folder) if is_sweep else []
+    needed += trial_records(folder) if is_sweep else []
+    needed += _matching(folder / REFIT_FOLDER, _OF_A_RUN) if refits else []
     if foreign := [file for file in needed if file not in ours]:
         raise UserError(f"{foreign[0]} is in the way, and is no part of a record. Move it first.")
     if read := {Path(path).resolve() for path in inputs} & {file.resolve() for file in ours}:
@@ -137,20 +140,35 @@ def is_report(file: Path) -> bool:
 def _written_by_trainkit(folder: Path) -> list[Path]:
     # An old report would describe the replaced record.
     report = [folder / REPORT_FILE] * is_report(folder / REPORT_FILE)
+    if is_refit(refit := folder / REFIT_FOLDER):
+        report += _written_by_trainkit(refit) + scratch_files(refit)
     if _has_format(folder / RUN_FILE):
         return report + _matching(folder, _OF_A_RUN)
     if not _has_format(folder / SWEEP_FILE):
         return []
-    trials = [file.parent for file in _trial_records(folder) if _has_format(file)]
+    trials = [file.parent for file in trial_records(folder) if _has_format(file)]
     of_trials = [file for trial in trials for file in _written_by_trainkit(trial)]
     of_trials += [file for trial in trials for file in scratch_files(trial)]
     return report + of_trials + _matching(folder, _OF_A_SWEEP)
 
 
-def _trial_records(folder: Path) -> list[Path]:
+def trial_records(folder: Path) -> list[Path]:
     """Not those of runs that are named by their date, as in a sweep with out=runs."""
-    files = folder.glob(f"[0-9]*/{RUN_FILE}")
-    return [file for file in files if re.fullmatch(r"\d+(_.+)?", file.parent.name)]
+    files = sorted(folder.glob(f"[0-9]*/{RUN_FILE}"))
+    return [file for file in files if re.fullmatch(_TRIAL, file.parent.name)]
+
+
+def is_trial(folder: Path) -> bool:
+    folder = folder.resolve()
+    return bool(re.fullmatch(_TRIAL, folder.name)) and folder.with_name(SWEEP_FILE).exists()
+
+
+def is_refit(folder: Path) -> bool:
+    """Rather than a run of the user's that has this name."""
+    if folder.name == REFIT_FOLDER:
+        with suppress(UserError):
+            return bool(read_run_head(folder).config["data"].get("all_rows"))
+    return False
 
 
 def _matching(folder: Path, pattern: str) -> list[Path]:

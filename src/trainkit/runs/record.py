@@ -177,6 +177,12 @@ class RunRecord(Entry):
         return is_line_fit or not self.data.scored_on_training_rows
 
     @property
+    def wants_refit(self) -> bool:
+        """Not if it has trained on all rows already."""
+        is_asked = bool(self.config.get("refit"))
+        return is_asked and self.kept_epoch is not None and not self.data.scored_on_training_rows
+
+    @property
     def tags(self) -> list[str]:
         tags = self.config.get("tags") or []
         return [str(tag) for tag in (tags if isinstance(tags, list) else [tags])]

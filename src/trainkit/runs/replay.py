@@ -11,6 +11,7 @@ from trainkit.config.trial import Origin
 from trainkit.config.validation import settle
 from trainkit.inputs import loading
 from trainkit.inputs.dataset import Dataset
+from trainkit.runs.folders import REFIT_FOLDER
 from trainkit.runs.record import RunRecord, read_run
 
 RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-3, 1e-6
@@ -26,7 +27,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def is_scratch(folder: Path) -> bool:
-    return (folder / _SCRATCH_MARK).exists()
+    return ((folder.parent if folder.name == REFIT_FOLDER else folder) / _SCRATCH_MARK).exists()
 
 
 def origin_of(record: RunRecord) -> Origin:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from trainkit.common.errors import UserError
 from trainkit.common.terminal import remark
 from trainkit.config.nested import flatten
+from trainkit.runs.folders import is_refit
 from trainkit.runs.record import (
     RUN_FILE,
     Baseline,
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 REPEATS = ("seed", "data.seed", "data.fold")  # trials that differ only in these are one setting
 
 _MAX_DEPTH = 4
-_NO_PART_OF_TRAINING = ("sweep", "tags", "notes", "logger")
+_NO_PART_OF_TRAINING = ("sweep", "refit", "tags", "notes", "logger")
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,7 +181,8 @@ def _runs_under(folder: Path, depth: int) -> Iterator[Path]:
         with os.scandir(folder) as entries:
             names = [e.name for e in entries if e.is_dir() and not e.name.startswith(".")]
         for name in sorted(names, key=_in_number_order):
-            yield from _runs_under(folder / name, depth - 1)
+            if not is_refit(folder / name):  # it is part of its run, and has no held-out score
+                yield from _runs_under(folder / name, depth - 1)
 
 
 def _in_number_order(name: str) -> str:

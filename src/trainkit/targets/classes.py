@@ -64,7 +64,7 @@ class Classes(Target):
         import polars as pl
 
         best = pl.Series(outputs.argmax(1)).set(pl.Series(np.isnan(outputs[:, 0])), None)
-        columns = zip(self.labels, self._probabilities(outputs).T, strict=True)
+        columns = zip(self.labels, self.expected(outputs).T, strict=True)
         probabilities = [pl.Series(f"probability_{c}", p, nan_to_null=True) for c, p in columns]
         return pl.DataFrame([pl.Series("prediction", self.labels).gather(best), *probabilities])
 
@@ -118,8 +118,12 @@ class Classes(Target):
     def _offsets(self) -> np.ndarray:
         return np.log(self.class_weights or [1.0] * len(self.labels))
 
-    def _probabilities(self, logits: np.ndarray) -> np.ndarray:
-        return np.exp(log_softmax(logits - self._offsets))
+    def expected(self, outputs: np.ndarray) -> np.ndarray:
+        """The probabilities."""
+        return np.exp(log_softmax(outputs - self._offsets))
+
+    def as_outputs(self, expected: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(expected, np.finfo(float).tiny)) + self._offsets
 
     def batch_means(self, outputs: Tensor, y: Tensor) -> dict[str, Tensor]:
         right = outputs.transpose(1, 2).max(1).indices == y
@@ -184,7 +188,7 @@ class Classes(Target):
         """These are the likeliest to be mislabelled rows."""
         predicted = logits.argmax(1)
         wrong = np.flatnonzero(predicted != y)
-        confidence = self._probabilities(logits[wrong])[np.arange(len(wrong)), predicted[wrong]]
+        confidence = self.expected(logits[wrong])[np.arange(len(wrong)), predicted[wrong]]
         worst = np.argsort(-confidence, kind="stable")[:MOST_MISTAKES_LISTED]
         return [
             {

@@ -84,6 +84,13 @@ class Target(Stored):
     def in_units(self, scaled: np.ndarray) -> np.ndarray:
         return scaled.astype(np.float64) * self.scale + self.mean
 
+    def expected(self, outputs: np.ndarray) -> np.ndarray:
+        """The outputs in the terms in which several models' can be averaged."""
+        return self.in_units(outputs)
+
+    def as_outputs(self, expected: np.ndarray) -> np.ndarray:
+        return (expected - self.mean) / self.scale
+
     def strata(self, values: np.ndarray) -> np.ndarray | None:
         """What a split should keep in proportion, as numbers from 0."""
         return None

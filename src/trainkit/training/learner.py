@@ -45,7 +45,7 @@ class Progress:
     history: list[dict[str, Any]] = field(default_factory=list)  # a row for each validation
     trace: list[dict[str, Any]] = field(default_factory=list)
     kept_row: int = 0  # from 1
-    planned_epochs: int | None = None  # found by a rehearsal, in place of early stopping
+    planned_epochs: int | None = None  # given, or found by a rehearsal, in place of early stopping
     monitored: tuple[str, Any] | None = None  # name and mode, if the user's own figures decide them
 
 
@@ -62,7 +62,7 @@ class Learner:
             dataset.val is not dataset.train or self.config.data.source in LINE_FITS
         )
         self.is_lightning = is_lightning_module(self.config.model.factory)
-        self.progress = Progress()
+        self.progress = Progress(planned_epochs=self.config.early_stopping.at_epoch)
         self.kept: Weights = {}
         self.metrics: dict[str, Metric] = {}
         self.target = dataset.target

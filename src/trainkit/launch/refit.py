@@ -1,0 +1,86 @@
+"""`refit=true`: the run, or a sweep's winner, trained again on all rows but the test split.
+
+The refit is an ordinary run in a folder of its own, so it resumes and reproduces as any other does.
+"""
+
+from pathlib import Path
+from statistics import median_high
+from typing import Any
+
+from trainkit.common.terminal import heading, paragraph, silenced
+from trainkit.common.text import counted, figure
+from trainkit.config.nested import with_value
+from trainkit.config.overrides import spell
+from trainkit.inputs.settings import FOR_REFIT
+from trainkit.launch.dispatch import dispatch
+from trainkit.launch.launchers import Here
+from trainkit.launch.plan import Block, Plan, Point, StackPlan
+from trainkit.runs import folders
+from trainkit.runs.export import has_export
+from trainkit.runs.record import RUN_FILE, RunRecord, read_run, read_run_head
+from trainkit.targets.metric import figure_name
+
+
+def refit(plan: Plan, folder: Path, repeats: list[Path], launcher: Here) -> list[str]:
+    """Train what is left of the refit of one setting's runs. Returns its status, if one is due."""
+    records = [read_run_head(each) for each in repeats]
+    if not (records and records[0].wants_refit):
+        return []
+    changes, home = _changes(records), folder / folders.REFIT_FOLDER
+    again = _plan(plan, records[0], changes)
+    again.place_in(home)
+    if (home / RUN_FILE).exists():
+        # A resumed sweep may have another winner, and an export may have been deleted.
+        earlier = read_run(home)
+        is_lost = earlier.status == "finished" and not has_export(home)
+        if is_lost or earlier.config != again.trial(0).recorded:
+            folders.remove(folders.files_in_the_way(home, False, True, ()), within=home)
+    home.mkdir(exist_ok=True)
+    epochs = changes["early_stopping.at_epoch"] or records[0].kept_epoch or 1
+    rows = "all rows" + " but the test split" * ("test_x" in records[0].shapes)
+    heading("Refit")
+    paragraph(f"Training {'the winner ' * plan.is_sweep}on {rows} for {counted(epochs, 'epoch')}.")
+    with silenced():
+        dispatch(again, again.stacks, home.resolve(), launcher)
+    if not (home / RUN_FILE).exists():
+        return ["failed"]
+    _show_outcome(record := read_run(home))
+    return ["finished" if record.status == "finished" else "failed"]
+
+
+def _changes(records: list[RunRecord]) -> dict[str, Any]:
+    """The settings that stand in for whatever the validation rows chose."""
+    first, epochs = records[0], median_high(record.kept_epoch or 1 for record in records)
+    stopped_early = first.chosen_on_validation or epochs < first.config["trainer"]["max_epochs"]
+    return {
+        "refit": False,
+        **{f"data.{key}": value for key, value in FOR_REFIT.items()},
+        "early_stopping.at_epoch": epochs if stopped_early else None,
+        "trainer.num_nodes": 1,  # the other machines have left by now
+    }
+
+
+def _plan(plan: Plan, record: RunRecord, changes: dict[str, Any]) -> Plan:
+    config = record.config
+    for key, value in changes.items():
+        config = with_value(config, key, value)
+    kept = [text for text in record.overrides if text.partition("=")[0] not in changes]
+    overrides = [*kept, *(spell(key, value) for key, value in changes.items())]
+    return Plan(
+        origin=plan.origin,
+        is_sweep=False,
+        digests=plan.digests,
+        blocks=[Block(config=config, choices=record.choices, overrides=overrides)],
+        points=[Point(block=0)],
+        stacks=[StackPlan(name="stack-0", points=[0], threads=max(1, record.environment.threads))],
+    )
+
+
+def _show_outcome(record: RunRecord) -> None:
+    if record.status != "finished":
+        paragraph(f"The refit {record.status}: {record.error}")
+        return
+    paragraph("This folder now predicts with it. The scores above are from before the refit.")
+    kind = record.data.target_kind
+    if kind.is_scored and (name := figure_name("test", kind.headline.name)) in record.final:
+        paragraph(f"Its own {kind.words_for(name)} is {figure(record.final[name])}.")
