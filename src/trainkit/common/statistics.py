@@ -8,6 +8,7 @@ from statistics import NormalDist
 import numpy as np
 
 Interval = tuple[float, float]
+Weights = np.ndarray | None  # of rows, on any scale; None if all count the same
 
 USUAL_LEVEL = 0.025  # the chance that lies above a 95% interval
 
@@ -40,6 +41,28 @@ class Dependence:
 
 
 INDEPENDENT = Dependence()
+
+
+def weighted(values: np.ndarray, weights: Weights) -> np.ndarray:
+    """Values whose plain mean is the weighted mean of these."""
+    return values if weights is None else values * (weights / weights.mean())
+
+
+def linearised(values: np.ndarray, weights: Weights) -> np.ndarray:
+    """As `weighted`, but their spread also gives that mean's standard error.
+
+    The total weight varies from sample to sample too, so each row adds only its weighted distance
+    from the mean.
+    """
+    if weights is None:
+        return values
+    mean = weighted(values, weights).mean()
+    return mean + weighted(values - mean, weights)
+
+
+def effective_rows(weights: np.ndarray) -> float:
+    """Kish's count of the rows of equal weight that would tell a mean as well."""
+    return float(1 / np.square(weights / weights.sum()).sum())
 
 
 def standardisation(values: np.ndarray) -> tuple[float, float]:
@@ -93,13 +116,16 @@ def share_interval(share: float, count: float) -> Interval:
     return max(0.0, min(share, centre - margin)), min(1.0, max(share, centre + margin))
 
 
-def accuracy_interval(right: np.ndarray, dependence: Dependence = INDEPENDENT) -> Interval:
+def accuracy_interval(
+    right: np.ndarray, dependence: Dependence = INDEPENDENT, weights: Weights = None
+) -> Interval:
     """Wilson's interval, on as many independent rows as these rows are worth."""
-    share, rows = float(right.mean()), len(right)
+    share = float(np.average(right, weights=weights))
+    rows = len(right) if weights is None else effective_rows(weights)
     sets = len(dependence.sums(right))
-    if sets == rows:
+    if sets == len(right) and weights is None:
         return share_interval(share, rows)
-    margin = dependence.margin(right)
+    margin = dependence.margin(linearised(right, weights))
     # Sets that agree exactly, as when all rows are right, say nothing of how alike rows are.
     worth = share * (1 - share) * (_Z / margin) ** 2 if margin else sets
     return share_interval(share, min(rows, max(1, worth)))

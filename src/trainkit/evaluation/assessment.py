@@ -26,14 +26,15 @@ def assess(
     metrics: Sequence[Metric],
 ) -> None:
     """Fill in `record` from the raw outputs on each split. `target` is as it was trained."""
-    val, training = dataset.val, (outputs["train"], dataset.train.targets)
+    val, training = dataset.val, (outputs["train"], dataset.train.targets, dataset.train.weights)
     record.final, record.intervals = {}, {}
     for side, split in dataset.splits.items():
         wanted = [metric for metric in metrics if side != "train" or metric.on_training_rows]
-        for name, value in target.measure(wanted, outputs[side], split.targets).items():
+        scored = outputs[side], split.targets, split.weights
+        for name, value in target.measure(wanted, *scored).items():
             record.final[figure_name(side, name)] = value if math.isfinite(value) else None
         if split is not dataset.train:  # training rows say nothing of other rows
-            found = target.intervals((outputs[side], split.targets), training, split.dependence)
+            found = target.intervals(scored, training, split.dependence)
             record.intervals |= {figure_name(side, name): v for name, v in found.items() if v}
 
     baselines = baselines_of(dataset)

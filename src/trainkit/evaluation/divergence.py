@@ -19,15 +19,15 @@ def divergence(learner: Learner, training_outputs: np.ndarray) -> str | None:
     if not np.isfinite(training_outputs).all():
         return "The last update left outputs that are not finite."
     train, standard = learner.dataset.train, learner.metrics[LOSS]
-    [loss] = learner.target.measure([standard], training_outputs, train.targets).values()
+    loss = learner.target.measure([standard], training_outputs, train.targets, train.weights)[LOSS]
     if loss <= _TIMES_WORSE * learner.untrained_loss:
         return None
     # Unscaled inputs make the loss large from the start, and another objective may not lower it.
-    objective, (x, y, _) = learner.metrics.get(OBJECTIVE, standard), train.sample(_ROWS)
+    objective, (x, y, weights) = learner.metrics.get(OBJECTIVE, standard), train.sample(_ROWS)
     with torch.random.fork_rng(devices=[]):
         untrained = initial_network(learner.config, learner.dataset)
     before, after = (
-        learner.target.measure([objective], outputs_of(network, x), y)[objective.name]
+        learner.target.measure([objective], outputs_of(network, x), y, weights)[objective.name]
         for network in (untrained, learner.network)
     )
     if after - before <= (_TIMES_WORSE - 1) * abs(before):

@@ -4,7 +4,13 @@ import math
 
 import numpy as np
 
-from trainkit.common.statistics import INDEPENDENT, USUAL_LEVEL, Dependence, could_be_chance
+from trainkit.common.statistics import (
+    INDEPENDENT,
+    USUAL_LEVEL,
+    Dependence,
+    could_be_chance,
+    weighted,
+)
 from trainkit.evaluation.baselines import baselines_of
 from trainkit.inputs.dataset import Dataset
 from trainkit.runs.record import Verdict
@@ -19,14 +25,16 @@ _ROUNDING = 1e-24  # a squared error in the scaled target that is only rounding
 def verdict_on(dataset: Dataset, target: Target, outputs: np.ndarray) -> Verdict:
     """On the validation rows' errors or, if only that shows a gain, on their loss."""
     y, dependence, baselines = dataset.val.targets, dataset.val.dependence, baselines_of(dataset)
-    best, linear = baselines.best, baselines.linear
-    verdict = judge(target.row_errors(outputs, y), best.errors, linear.errors, dependence)
+    best, linear, weights = baselines.best, baselines.linear, dataset.val.weights
+    errors = weighted(target.row_errors(outputs, y), weights)
+    verdict = judge(errors, best.errors, linear.errors, dependence)
     if target.second_verdict and not verdict.beats and verdict.gain is not None:
-        losses = target.row_losses(outputs, y)
+        losses = weighted(target.row_losses(outputs, y), weights)
         by_loss = judge(losses, best.losses, linear.losses, dependence)
         # Held-out rows may have other shares of the classes. To have guessed those is no skill.
-        [shares] = dataset.target.constant_guess(y).values()
+        [shares] = dataset.target.constant_guess(y, weights).values()
         constant = dataset.target.row_losses(np.broadcast_to(shares, outputs.shape), y)
+        constant = weighted(constant, weights)
         # Class weights give up right labels on purpose, so a "no" should not count those.
         is_weighted_no = bool(target.loss_weights) and not by_loss.beats
         if is_weighted_no or (by_loss.beats and _is_ahead(losses, constant, dependence)):

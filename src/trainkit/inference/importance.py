@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from trainkit.common.statistics import Weights
 from trainkit.inputs.encoder import Parts
 from trainkit.inputs.split import Split
 from trainkit.models.network import outputs_of
@@ -41,9 +42,9 @@ def permutation_importance(
     )
     count = min(len(rows), _MOST_ROWS, max(affordable, _FEWEST_ROWS))
     sample = np.sort(generator.choice(len(rows), count, replace=False))
-    x, y, _ = rows.take(sample)
+    x, y, weights = rows.take(sample)
     x = x.copy()
-    error = _error(outputs_of(network, x), y, target)
+    error = _error(outputs_of(network, x), y, weights, target)
     orders = [generator.permutation(count) for _ in range(REPEATS)]
 
     rises = []
@@ -53,7 +54,7 @@ def permutation_importance(
         errors = []
         for order in orders:
             x[place] = original[order]
-            errors.append(_error(outputs_of(network, x), y, target))
+            errors.append(_error(outputs_of(network, x), y, weights, target))
         x[place] = original
         rises.append((name, float(np.mean(errors)) - error, float(np.std(errors, ddof=1))))
     rises.sort(key=lambda rise: -rise[1])
@@ -73,5 +74,5 @@ def _likeliest(network: nn.Module, x: np.ndarray, groups: Parts) -> list[str]:
     return sorted(groups, key=lambda name: -effects[groups[name]].sum())[:_MOST_INPUTS]
 
 
-def _error(outputs: np.ndarray, y: np.ndarray, target: Target) -> float:
-    return target.measure([target.importance], outputs, y)[target.importance.name]
+def _error(outputs: np.ndarray, y: np.ndarray, weights: Weights, target: Target) -> float:
+    return target.measure([target.importance], outputs, y, weights)[target.importance.name]

@@ -34,6 +34,7 @@ class Batch(NamedTuple, Generic[Array]):
 
 class Split(ABC):
     dependence: Dependence = INDEPENDENT
+    weights: np.ndarray | None = None  # of each row, with a mean of 1 over the training rows
     source: "Source | None" = None  # what training reads, if the rows are not in memory
     is_packed = False  # whether training must `draw` its inputs, as `take` has to make them
 

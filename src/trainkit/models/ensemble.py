@@ -91,7 +91,7 @@ class Ensemble(nn.Module):
 
     def see_training_rows(self, train: "Split", target: "Target") -> None:
         """Fit the scales, the linear models and the bins."""
-        inputs, y, _ = train.take(slice(None))
+        inputs, y, weights = train.take(slice(None))
         x = torch.tensor(inputs, dtype=self.mean.dtype).flatten(1)
         low, high = x.aminmax(dim=0)
         # Standardised, a rare category would dwarf the other features.
@@ -105,21 +105,23 @@ class Ensemble(nn.Module):
         ):
             self.row_keys, order = self._hash(x).sort(stable=True)
             self.register_buffer("row_folds", folds[order], persistent=False)
-        self._solve_linear(x, y, target)
+        self._solve_linear(x, y, np.ones(len(y)) if weights is None else weights, target)
         x = self._standardised(x)
         self.bins.fit(x)
         curves = len(self.bins.columns) * self.bins.size
         variance = _squashed(x).square().mean(0).sum() + curves / 4
         self.first_gain.copy_(variance.clamp(min=1).rsqrt())
 
-    def _solve_linear(self, x: Tensor, y: np.ndarray, target: "Target") -> None:
+    def _solve_linear(
+        self, x: Tensor, y: np.ndarray, weights: np.ndarray, target: "Target"
+    ) -> None:
         """Gradient descent would not get there where features are nearly copies of each other."""
         rows = torch.randperm(len(x))[: target.rows_for_linear(x.shape[1])].numpy()
         folds, x, y = self.fold_of(x[rows]).numpy(), self._standardised(x[rows]), y[rows]
         plain = x.clamp(-_HARD_LIMIT, _HARD_LIMIT).numpy()
         for fold in range(self.folds):
             others = folds != fold if (folds != fold).any() else slice(None)
-            solved = target.fit_linear(plain[others], y[others])
+            solved = target.fit_linear(plain[others], y[others], weights[rows][others])
             self.slopes[fold], self.intercepts[fold] = map(torch.from_numpy, solved)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from trainkit.common.text import quoted
 from trainkit.runs.record import RunRecord
+from trainkit.runs.settings import setting
 from trainkit.targets.metric import VALIDATION_LOSS, figure_name
 
 
@@ -10,6 +12,8 @@ def notes_on_figures(record: RunRecord) -> Iterator[str]:
     data, kind = record.data, record.data.target_kind
     if note := kind.figures_note(data.target, data.positive):
         yield note
+    if weight := setting(record, "data.weight"):
+        yield f"The figures and the baselines weigh each row by {quoted(weight)}."
     headline = figure_name("val", kind.headline.name)
     value, interval = record.final.get(headline), record.intervals.get(headline)
     if not kind.headline.higher_is_better and value and interval and interval[1] > 2 * value:

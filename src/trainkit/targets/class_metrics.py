@@ -59,65 +59,70 @@ def _of_the_positive(
     return torchmetric(name, scores, actual) if actual.any() else math.nan
 
 
-def _counts(logits: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _counts(logits: Tensor, y: Tensor, weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """For each trial and class: the rows that are right, that are of it, and that are called it."""
     predicted, empty = logits.argmax(2), logits.new_zeros(len(logits), logits.shape[2])
-    ones, right = logits.new_ones(y.shape), (predicted == y).to(logits.dtype)
     return (
-        empty.scatter_add(1, y, right),
-        empty.scatter_add(1, y, ones),
-        empty.scatter_add(1, predicted, ones),
+        empty.scatter_add(1, y, weights * (predicted == y)),
+        empty.scatter_add(1, y, weights),
+        empty.scatter_add(1, predicted, weights),
     )
 
 
-def _stacked_balanced_accuracy(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
-    right, actual, _ = _counts(logits, y)
+def _stacked_balanced_accuracy(
+    target: Classes, logits: Tensor, y: Tensor, weights: Tensor
+) -> Tensor:
+    right, actual, _ = _counts(logits, y, weights)
     return (right / actual).nanmean(1)
 
 
-def _stacked_f1(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
-    right, actual, predicted = _counts(logits, y)
+def _stacked_f1(target: Classes, logits: Tensor, y: Tensor, weights: Tensor) -> Tensor:
+    right, actual, predicted = _counts(logits, y, weights)
     return (2 * right / (actual + predicted)).nanmean(1)
 
 
-def _stacked_precision(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
-    right, actual, predicted = (counts[:, target.positive_class] for counts in _counts(logits, y))
-    return (right / predicted.clamp(min=1)).where(actual > 0, math.nan)
+def _stacked_precision(target: Classes, logits: Tensor, y: Tensor, weights: Tensor) -> Tensor:
+    right, actual, predicted = (
+        counts[:, target.positive_class] for counts in _counts(logits, y, weights)
+    )
+    return (right / predicted.where(predicted > 0, 1)).where(actual > 0, math.nan)
 
 
-def _stacked_recall(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
-    right, actual, _ = _counts(logits, y)
+def _stacked_recall(target: Classes, logits: Tensor, y: Tensor, weights: Tensor) -> Tensor:
+    right, actual, _ = _counts(logits, y, weights)
     return (right / actual)[:, target.positive_class]
 
 
-def _ranked(probabilities: Tensor, y: Tensor, label: int) -> tuple[Tensor, Tensor, Tensor]:
-    """The rows by rising probability of a class: which are of it, and where their ties lie."""
+def _ranked(scores: Tensor, is_own: Tensor, weights: Tensor) -> tuple[Tensor, ...]:
+    """For the rows by falling score, each [trials, rows]: the weight of each that is of a class;
+    then the class's and the others' total weight down to its score, and the others' above it."""
     import torch
 
-    scores, order = probabilities[..., label].contiguous().sort(1)
+    scores, order = (-scores).sort(1)
     first, end = (torch.searchsorted(scores, scores, right=right) for right in (False, True))
-    return (y.gather(1, order) == label).double(), first, end
+    own, other = ((weights * mask).gather(1, order) for mask in (is_own, ~is_own))
+    owns, others = (torch.nn.functional.pad(each.cumsum(1), (1, 0)) for each in (own, other))
+    return own, owns.gather(1, end), others.gather(1, end), others.gather(1, first)
 
 
-def _stacked_roc_auc(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
+def _stacked_roc_auc(target: Classes, logits: Tensor, y: Tensor, weights: Tensor) -> Tensor:
     """The Mann-Whitney statistic: the share of pairs in the right order, with a tie as half."""
-    probabilities, areas = (
-        target.calibrated(logits).softmax(2),
-        logits.new_empty(len(logits), logits.shape[2]),
-    )
+    probabilities = target.calibrated(logits).softmax(2)
+    areas = logits.new_empty(len(logits), logits.shape[2])
     for label in range(logits.shape[2]):
-        is_own, first, end = _ranked(probabilities, y, label)
-        own = is_own.sum(1)
-        pairs_won = (is_own * (first + end)).sum(1) / 2 - own**2 / 2
-        areas[:, label] = pairs_won / (own * (y.shape[1] - own))
+        own, owns, others, above = _ranked(probabilities[..., label], y == label, weights)
+        pairs_lost = (own * (others + above)).sum(1) / 2
+        areas[:, label] = 1 - pairs_lost / (owns[:, -1] * others[:, -1])
     return areas.nanmean(1)
 
 
-def _stacked_average_precision(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
+def _stacked_average_precision(
+    target: Classes, logits: Tensor, y: Tensor, weights: Tensor
+) -> Tensor:
     """The mean over positive rows of the precision at that row's own probability."""
-    is_own, first, _ = _ranked(target.calibrated(logits).softmax(2), y, target.positive_class)
-    own_from_here = is_own.flip(1).cumsum(1).flip(1).gather(1, first)
-    return (is_own * own_from_here / (y.shape[1] - first)).sum(1) / is_own.sum(1)
+    label, probabilities = target.positive_class, target.calibrated(logits).softmax(2)
+    own, owns, others, _ = _ranked(probabilities[..., label], y == label, weights)
+    return (own * owns / (owns + others)).sum(1) / owns[:, -1]
 
 
 def _share(name: str, label: str, function: Any, for_stack: Any = None, **options: Any) -> Metric:

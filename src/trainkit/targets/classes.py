@@ -11,7 +11,14 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from trainkit.common.errors import UserError, did_you_mean
-from trainkit.common.statistics import Dependence, Interval, accuracy_interval, error_interval
+from trainkit.common.statistics import (
+    Dependence,
+    Interval,
+    Weights,
+    accuracy_interval,
+    error_interval,
+    linearised,
+)
 from trainkit.common.text import listed, quoted, with_counts
 from trainkit.targets import linear
 from trainkit.targets.class_metrics import ACCURACY, OF_ANY_CLASSES, OF_TWO_CLASSES, torchmetric
@@ -101,10 +108,12 @@ class Classes(Target):
         logits = outputs.transpose(1, 2)
         return cross_entropy(logits, y, reduction="none", label_smoothing=smoothing).unsqueeze(2)
 
-    def for_loss(self, y: np.ndarray, balanced: bool, smoothing: float) -> Self:
-        counts = self._counts(y)
-        weights = (counts.sum() / len(counts) / counts.clip(min=1)).tolist()
-        return self.model_copy(update={"class_weights": weights}) if balanced else self
+    def for_loss(
+        self, y: np.ndarray, balanced: bool, smoothing: float, weights: Weights = None
+    ) -> Self:
+        counts = self._counts(y, weights)
+        factors = (counts.sum() / len(counts) / np.where(counts, counts, 1)).tolist()
+        return self.model_copy(update={"class_weights": factors}) if balanced else self
 
     @property
     def loss_weights(self) -> list[float] | None:
@@ -125,14 +134,14 @@ class Classes(Target):
     def as_outputs(self, expected: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(expected, np.finfo(float).tiny)) + self._offsets
 
-    def batch_means(self, outputs: Tensor, y: Tensor) -> dict[str, Tensor]:
+    def row_terms(self, outputs: Tensor, y: Tensor) -> dict[str, Tensor]:
         right = outputs.transpose(1, 2).max(1).indices == y
         return {
-            LOSS: self.losses(self.calibrated(outputs), y).mean((1, 2)),
-            "accuracy": right.cpu().double().mean(1),
+            LOSS: self.losses(self.calibrated(outputs), y),
+            "accuracy": right.cpu().double().unsqueeze(2),
         }
 
-    def naive_loss(self, y: np.ndarray) -> float:
+    def naive_loss(self, y: np.ndarray, weights: Weights = None) -> float:
         return math.log(max(2, len(self.labels)))
 
     @property
@@ -145,9 +154,10 @@ class Classes(Target):
     def intervals(
         self, held_out: Scored, training: Scored, dependence: Dependence
     ) -> dict[str, Interval | None]:
+        outputs, y, weights = held_out
         return {
-            "accuracy": accuracy_interval(1 - self.row_errors(*held_out), dependence),
-            LOSS: error_interval(self.row_losses(*held_out), dependence),
+            "accuracy": accuracy_interval(1 - self.row_errors(outputs, y), dependence, weights),
+            LOSS: error_interval(linearised(self.row_losses(outputs, y), weights), dependence),
         }
 
     def metric_arguments(self) -> dict[str, Any]:
@@ -202,12 +212,15 @@ class Classes(Target):
             )
         ]
 
-    def constant_guess(self, y: np.ndarray) -> dict[str, np.ndarray]:
+    def constant_guess(self, y: np.ndarray, weights: Weights = None) -> dict[str, np.ndarray]:
         # A class without training rows gets half a row's share, to keep the loss finite.
-        return {"majority": np.log(np.maximum(self._counts(y), 0.5) / len(y))}
+        counts = self._counts(y, weights)
+        return {"majority": np.log(np.where(counts, counts, 0.5) / len(y))}
 
-    def fit_linear(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return linear.fit_linear(x, y, partial(logistic, classes=len(self.labels)))
+    def fit_linear(
+        self, x: np.ndarray, y: np.ndarray, weights: Weights = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return linear.fit_linear(x, y, weights, partial(logistic, classes=len(self.labels)))
 
     def rows_for_linear(self, features: int) -> int:
         # The fit is by iteration, at a cost that grows with the number of classes.
@@ -248,8 +261,9 @@ class Classes(Target):
             int(y[0])
         ]
 
-    def _counts(self, y: np.ndarray) -> np.ndarray:
-        return np.bincount(y, minlength=len(self.labels))
+    def _counts(self, y: np.ndarray, weights: Weights = None) -> np.ndarray:
+        relative = None if weights is None else weights / weights.mean()
+        return np.bincount(y, relative, minlength=len(self.labels))
 
 
 def _label_meant(given: str, labels: Sequence[str]) -> str:

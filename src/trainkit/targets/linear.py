@@ -4,24 +4,30 @@ from collections.abc import Callable
 
 import numpy as np
 
+from trainkit.common.statistics import Weights
+
 MOST_ROWS = 50_000
 MOST_VALUES = 2**23
 MOST_DIRECTIONS = 512
 
 _RIDGE_PENALTIES = np.logspace(-8, 6, 29)
 
-# From orthogonal columns, the first of them all ones, and the targets: [columns, outputs].
-Solver = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# From columns (the first all ones), targets, and weights [rows, 1] under which the columns are
+# orthogonal: the coefficients, [columns, outputs].
+Solver = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
-def fit_linear(x: np.ndarray, y: np.ndarray, solve: Solver) -> tuple[np.ndarray, np.ndarray]:
+def fit_linear(
+    x: np.ndarray, y: np.ndarray, weights: Weights, solve: Solver
+) -> tuple[np.ndarray, np.ndarray]:
     """Slopes [features, outputs] and intercepts [outputs]."""
-    mean = x.mean(0, dtype=float)
+    weights = np.ones((len(x), 1)) if weights is None else weights[:, None] / weights.mean()
+    mean = (x * weights).mean(0)
     centred = (x - mean) * (np.ptp(x, axis=0) > 0)
-    axes = _principal_axes(centred)
-    weights = solve(np.column_stack([np.ones(len(x)), centred @ axes]), y)
-    slopes = axes @ weights[1:]
-    return slopes, weights[0] - mean @ slopes
+    axes = _principal_axes(centred * np.sqrt(weights))
+    solved = solve(np.column_stack([np.ones(len(x)), centred @ axes]), y, weights)
+    slopes = axes @ solved[1:]
+    return slopes, solved[0] - mean @ slopes
 
 
 def _principal_axes(x: np.ndarray) -> np.ndarray:
@@ -35,8 +41,9 @@ def _principal_axes(x: np.ndarray) -> np.ndarray:
     return axes[:, energy > 1e-12 * energy[-1]]
 
 
-def ridge(z: np.ndarray, y: np.ndarray) -> np.ndarray:
+def ridge(z: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The penalty is chosen by leave-one-out error, which orthogonal columns make cheap."""
+    z, y = z * np.sqrt(weights), y * np.sqrt(weights)
     squares, products = z**2, z.T @ y
     energy, penalised = squares.sum(0), np.arange(z.shape[1]) > 0
     shrinkages = 1 / (energy + _RIDGE_PENALTIES[:, None] * penalised)

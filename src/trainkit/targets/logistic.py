@@ -17,37 +17,44 @@ def log_softmax(logits: np.ndarray) -> np.ndarray:
     return shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
 
 
-def logistic(z: np.ndarray, y: np.ndarray, classes: int) -> np.ndarray:
+def logistic(z: np.ndarray, y: np.ndarray, row_weights: np.ndarray, classes: int) -> np.ndarray:
     """Lower the penalty while a quarter of each class, held out, gains by it. Then refit."""
     held_out = np.zeros(len(y), dtype=bool)
     held_out[np.argsort(y, kind="stable")[3::4]] = True
-    one_hot = np.equal.outer(y, np.arange(classes))
-    inner = z[~held_out], one_hot[~held_out]
+    counts = np.equal.outer(y, np.arange(classes)) * row_weights
+    inner = z[~held_out], counts[~held_out]
     best, chosen, weights = math.inf, 1.0, np.zeros((z.shape[1], classes))
     for penalty in _PENALTIES if held_out.any() else ():
         candidate = _newton(*inner, penalty, weights)
-        loss = -log_softmax(z[held_out] @ candidate)[one_hot[held_out]].sum()
+        loss = -_total(log_softmax(z[held_out] @ candidate), counts[held_out])
         if loss >= best:
             break
         best, chosen, weights = loss, penalty, candidate
-    return _newton(z, one_hot, chosen, weights)
+    return _newton(z, counts, chosen, weights)
 
 
-def _newton(z: np.ndarray, one_hot: np.ndarray, penalty: float, weights: np.ndarray) -> np.ndarray:
-    """Minimise cross-entropy plus half the penalty times the squared weights, from `weights`."""
+def _total(log_probabilities: np.ndarray, counts: np.ndarray) -> float:
+    return (log_probabilities * counts)[counts > 0].sum()
+
+
+def _newton(z: np.ndarray, counts: np.ndarray, penalty: float, weights: np.ndarray) -> np.ndarray:
+    """Minimise cross-entropy plus half the penalty times the squared weights, from `weights`.
+
+    `counts` [rows, classes] hold each row's weight under its class.
+    """
+    row_weights = counts.sum(1, keepdims=True)
     penalties = np.full((z.shape[1], 1), penalty)
     penalties[0] = 1e-3  # only enough to keep the intercept of a class without rows finite
 
     def evaluate(at: np.ndarray) -> tuple[float, np.ndarray]:
         log_probabilities = log_softmax(z @ at)
-        return (penalties * at**2).sum() / 2 - log_probabilities[one_hot].sum(), np.exp(
-            log_probabilities
-        )
+        cost = (penalties * at**2).sum() / 2 - _total(log_probabilities, counts)
+        return cost, np.exp(log_probabilities)
 
     cost, probabilities = evaluate(weights)
     for _ in range(20):
-        descent = z.T @ (one_hot - probabilities) - penalties * weights
-        step = _newton_step(z, probabilities, penalties, descent)
+        descent = z.T @ (counts - row_weights * probabilities) - penalties * weights
+        step = _newton_step(z * np.sqrt(row_weights), probabilities, penalties, descent)
         if np.vdot(step, descent) <= 1e-4 * cost:
             break
         while (tried := evaluate(weights + step))[0] > cost:

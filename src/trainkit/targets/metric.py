@@ -30,8 +30,9 @@ class Metric:
     higher_is_better: bool | None
     function: Callable[[Any, Tensor, Tensor], Tensor | float]
     """On float64 outputs [rows, outputs]. NaN where the metric is undefined."""
-    for_stack: Callable[[Any, Tensor, Tensor], Tensor] | None = None
-    """The same on [trials, rows, outputs], to spare the epoch loop a call for each trial."""
+    for_stack: Callable[[Any, Tensor, Tensor, Tensor], Tensor] | None = None
+    """The same on [trials, rows, outputs], to spare the epoch loop a call for each trial. It also
+    takes the rows' weights, [trials, rows], which torchmetrics does not."""
     on_training_rows: bool = False
     highest: float = math.inf
     lowest: float = -math.inf

@@ -9,7 +9,14 @@ import numpy as np
 
 from trainkit.common.errors import UserError
 from trainkit.common.sampling import sample
-from trainkit.common.statistics import Dependence, Interval, error_interval, standardisation
+from trainkit.common.statistics import (
+    Dependence,
+    Interval,
+    Weights,
+    error_interval,
+    linearised,
+    standardisation,
+)
 from trainkit.common.text import figure
 from trainkit.targets import linear
 from trainkit.targets.metric import LOSS, Metric
@@ -121,8 +128,8 @@ class Quantities(Target):
     def losses(self, outputs: Tensor, y: Tensor, smoothing: float = 0.0) -> Tensor:
         return (outputs - y).square()
 
-    def batch_means(self, outputs: Tensor, y: Tensor) -> dict[str, Tensor]:
-        return {LOSS: self.losses(outputs, y).mean((1, 2)), "mae": (outputs - y).abs().mean((1, 2))}
+    def row_terms(self, outputs: Tensor, y: Tensor) -> dict[str, Tensor]:
+        return {LOSS: self.losses(outputs, y), "mae": (outputs - y).abs()}
 
     def epoch_figures(
         self, means: dict[str, Tensor], scales: Tensor, variances: Tensor | None
@@ -131,11 +138,12 @@ class Quantities(Target):
         figures = means | {LOSS: loss, "rmse": loss.sqrt(), "mae": means["mae"] * scales}
         return figures if variances is None else figures | {"r2": 1 - means[LOSS] / variances}
 
-    def variance(self, y: np.ndarray) -> float:
-        return float((y - y[0]).var(0).mean())  # exactly 0 for a constant, whatever its size
+    def variance(self, y: np.ndarray, weights: Weights = None) -> float:
+        y = y - y[0]  # exactly 0 for a constant, whatever its size
+        return float(np.average((y - np.average(y, 0, weights)) ** 2, 0, weights).mean())
 
-    def naive_loss(self, y: np.ndarray) -> float:
-        return (self.variance(y) or 1.0) * self.scale**2
+    def naive_loss(self, y: np.ndarray, weights: Weights = None) -> float:
+        return (self.variance(y, weights) or 1.0) * self.scale**2
 
     def untrained_loss(self, y: np.ndarray) -> float:
         return max(float((y**2).mean()), 1.0) * self.scale**2
@@ -146,12 +154,18 @@ class Quantities(Target):
     def intervals(
         self, held_out: Scored, training: Scored, dependence: Dependence
     ) -> dict[str, Interval | None]:
-        misses, others = (np.abs(outputs - y) * self.scale for outputs, y in (held_out, training))
-        squared = error_interval((misses**2).mean(1), dependence, (others**2).mean(1))
+        def interval(power: int) -> Interval | None:
+            errors, others = (
+                linearised(((np.abs(outputs - y) * self.scale) ** power).mean(1), weights)
+                for outputs, y, weights in (held_out, training)
+            )
+            return error_interval(errors, dependence, others)
+
+        squared = interval(2)
         return {
             LOSS: squared,
             "rmse": squared and (math.sqrt(squared[0]), math.sqrt(squared[1])),
-            "mae": error_interval(misses.mean(1), dependence, others.mean(1)),
+            "mae": interval(1),
         }
 
     def for_metric(self, outputs: Tensor, y: Tensor, is_binary: bool) -> tuple[Tensor, Tensor]:
@@ -162,11 +176,13 @@ class Quantities(Target):
         actual, predicted = (self.in_units(values[rows, 0]).tolist() for values in (y, outputs))
         return {"predictions": {"rows": names(rows), "actual": actual, "predicted": predicted}}
 
-    def constant_guess(self, y: np.ndarray) -> dict[str, np.ndarray]:
-        return {"mean": y.mean(0)}
+    def constant_guess(self, y: np.ndarray, weights: Weights = None) -> dict[str, np.ndarray]:
+        return {"mean": np.average(y, 0, weights)}
 
-    def fit_linear(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return linear.fit_linear(x, y, linear.ridge)
+    def fit_linear(
+        self, x: np.ndarray, y: np.ndarray, weights: Weights = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return linear.fit_linear(x, y, weights, linear.ridge)
 
     def lookup_error(
         self, keys: np.ndarray, y: np.ndarray, new_keys: np.ndarray, new_y: np.ndarray

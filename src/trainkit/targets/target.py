@@ -6,6 +6,7 @@ in training, both have the stack's trials as a first dimension.
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -15,7 +16,7 @@ from pydantic import Field, PositiveFloat
 
 from trainkit.common.errors import UserError
 from trainkit.common.fields import Stored
-from trainkit.common.statistics import Dependence, Interval
+from trainkit.common.statistics import Dependence, Interval, Weights
 from trainkit.targets import linear
 from trainkit.targets.metric import SPLIT_WORDS, Metric, split_and_metric
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
     from trainkit.inputs.dataset import Dataset
 
-Scored = tuple[np.ndarray, np.ndarray]  # outputs and y
+Scored = tuple[np.ndarray, np.ndarray, Weights]  # outputs, y and weights
 Bounds = tuple[np.ndarray, np.ndarray]  # lower and upper, each like the outputs
 RowNames = Callable[[np.ndarray], list[Any]]
 
@@ -129,7 +130,9 @@ class Target(Stored):
     def losses(self, outputs: Tensor, y: Tensor, smoothing: float = 0.0) -> Tensor:
         """The standard loss, [trials, rows, terms]. A row's loss is the mean of its terms."""
 
-    def for_loss(self, y: np.ndarray, balanced: bool, smoothing: float) -> Self:
+    def for_loss(
+        self, y: np.ndarray, balanced: bool, smoothing: float, weights: Weights = None
+    ) -> Self:
         """The target as it is trained under these loss settings. Refuses any that do not apply."""
         if balanced or smoothing:
             raise UserError("loss.class_weights and loss.label_smoothing need classes to predict.")
@@ -145,8 +148,17 @@ class Target(Stored):
         return outputs
 
     @abstractmethod
-    def batch_means(self, outputs: Tensor, y: Tensor) -> dict[str, Tensor]:
-        """Means over the rows, each [trials], from which the figures of every epoch follow."""
+    def row_terms(self, outputs: Tensor, y: Tensor) -> dict[str, Tensor]:
+        """Each [trials, rows, terms]. The figures of every epoch follow from their means."""
+
+    def batch_means(
+        self, outputs: Tensor, y: Tensor, weights: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        """Those means, each [trials], of the terms times their rows' weights."""
+        return {
+            name: (terms if weights is None else terms * weights.to(terms)[..., None]).mean((1, 2))
+            for name, terms in self.row_terms(outputs, y).items()
+        }
 
     def epoch_figures(
         self, means: dict[str, Tensor], scales: Tensor, variances: Tensor | None
@@ -154,11 +166,11 @@ class Target(Stored):
         """Those figures. Each trial has its own scale and, on held-out rows, its `variance`."""
         return means
 
-    def variance(self, y: np.ndarray) -> float:
+    def variance(self, y: np.ndarray, weights: Weights = None) -> float:
         return 0.0
 
     @abstractmethod
-    def naive_loss(self, y: np.ndarray) -> float:
+    def naive_loss(self, y: np.ndarray, weights: Weights = None) -> float:
         """The loss of a model that knows nothing of the inputs."""
 
     def untrained_loss(self, y: np.ndarray) -> float:
@@ -187,12 +199,21 @@ class Target(Stored):
         return f"{SPLIT_WORDS[split_and_metric(figure)[0]]} {cls.label_of(figure)}"
 
     def measure(
-        self, metrics: Iterable[Metric], outputs: np.ndarray, y: np.ndarray
+        self, metrics: Iterable[Metric], outputs: np.ndarray, y: np.ndarray, weights: Weights = None
     ) -> dict[str, float]:
         import torch
 
         tensors = torch.tensor(outputs, dtype=torch.float64), torch.tensor(y)
-        return {metric.name: float(metric.function(self, *tensors)) for metric in metrics}
+        if weights is None:
+            return {metric.name: float(metric.function(self, *tensors)) for metric in metrics}
+        # torchmetrics takes no weights, so these figures come from the forms for a stack.
+        stack = [each[None] for each in (*tensors, torch.tensor(weights / weights.mean()))]
+        sizes = tensors[0].new_tensor([[self.scale], [self.variance(y, weights) or math.nan]])
+        means = self.epoch_figures(self.batch_means(*stack), *sizes)
+        return {
+            m.name: float(m.for_stack(self, *stack) if m.for_stack else means[m.name])
+            for m in metrics
+        }
 
     def row_losses(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
         import torch
@@ -226,11 +247,13 @@ class Target(Stored):
     # Baselines
 
     @abstractmethod
-    def constant_guess(self, y: np.ndarray) -> dict[str, np.ndarray]:
+    def constant_guess(self, y: np.ndarray, weights: Weights = None) -> dict[str, np.ndarray]:
         """The outputs that are best without any input, under that baseline's name."""
 
     @abstractmethod
-    def fit_linear(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def fit_linear(
+        self, x: np.ndarray, y: np.ndarray, weights: Weights = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """A linear model's slopes [features, outputs] and intercepts [outputs]."""
 
     def rows_for_linear(self, features: int) -> int:

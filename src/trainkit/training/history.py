@@ -16,6 +16,7 @@ from trainkit.training.learner import Learner
 from trainkit.training.objective import Objective, Pass, members_as_rows
 
 _VALUES_TO_HOLD = 2**20
+_WEIGHT = "weight"  # among the means, that of the rows' weights
 
 
 class Tally:
@@ -37,12 +38,14 @@ class Tally:
         outputs, y, *weights = _joined(self.waiting)
         outputs = outputs.to(torch.promote_types(outputs.dtype, torch.float32))
         parts = [
-            target.batch_means(*members_as_rows(outputs[trials], y[trials]))
+            target.batch_means(*members_as_rows(*(each[trials] for each in (outputs, y, *weights))))
             for target, trials in self.objective.alike()
         ]
         means = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
         if not self.objective.is_standard:
             means[OBJECTIVE] = self.objective(outputs, y, *weights)
+        if weights:
+            means[_WEIGHT] = weights[0].mean(1)
         for name, mean in means.items():
             self.sums[name] = self.sums.get(name, 0) + mean.cpu().double() * y.shape[1]
         self.waiting = []
@@ -79,25 +82,35 @@ class History:
         assert result.outputs is not None
         (self.train if side == "train" else self.val).add(result.outputs, batch)
         if self.whole and side != "train":
-            self.held.append((result.outputs, batch.y))
+            weights = (
+                torch.ones_like(result.outputs[..., 0]) if batch.weights is None else batch.weights
+            )
+            self.held.append((result.outputs, batch.y, weights))
 
     def figures(self, over_processes: Callable[[Tensor, int], Tensor]) -> dict[str, Tensor]:
         """Each [trials], in the target's units."""
         target, rows = self.learners[0].target, self.train.rows_seen
         means = {name: over_processes(mean, rows) for name, mean in self.train.drain().items()}
-        val = target.epoch_figures(self.val.drain(), self.scales, self.variances) | self._whole()
-        train = target.epoch_figures(means, self.scales, None)
+        val = (
+            target.epoch_figures(_per_weight(self.val.drain()), self.scales, self.variances)
+            | self._whole()
+        )
+        train = target.epoch_figures(_per_weight(means), self.scales, None)
         return train | {figure_name("val", name): values for name, values in val.items()}
 
     def _whole(self) -> dict[str, Tensor]:
         if not self.whole:
             return {}
-        outputs, y = (as_dtype(tensor.cpu(), torch.float64) for tensor in _joined(self.held))
+        outputs, y, weights = (
+            as_dtype(tensor.cpu(), torch.float64) for tensor in _joined(self.held)
+        )
         self.held, first, figures = [], self.learners[0], {}
         for name in self.whole:
             if for_stack := first.metrics[name].for_stack:
                 stretches = self.val.objective.alike()
-                figures[name] = torch.cat([for_stack(t, outputs[s], y[s]) for t, s in stretches])
+                figures[name] = torch.cat(
+                    [for_stack(t, outputs[s], y[s], weights[s]) for t, s in stretches]
+                )
             else:
                 values = map(Learner.measure, self.learners, [name] * len(y), outputs, y)
                 figures[name] = torch.tensor(list(values), dtype=torch.float64)
@@ -121,7 +134,12 @@ class History:
 
 @computed_once
 def _validation_variance(dataset: Dataset) -> float:
-    return dataset.target.variance(dataset.val.targets) or math.nan
+    return dataset.target.variance(dataset.val.targets, dataset.val.weights) or math.nan
+
+
+def _per_weight(means: dict[str, Tensor]) -> dict[str, Tensor]:
+    weight = means.pop(_WEIGHT, None)
+    return means if weight is None else {name: mean / weight for name, mean in means.items()}
 
 
 def _joined(batches: list[tuple[Tensor, ...]]) -> list[Tensor]:

@@ -21,7 +21,9 @@ def metrics_of(config: Config, target: Target, objective: Objective) -> dict[str
     metrics = {metric.name: metric for metric in target.metrics}
     if not objective.is_standard:
         function = partial(_objective, objective, dtype_of(config))
-        metrics[OBJECTIVE] = Metric(OBJECTIVE, OBJECTIVE, False, function)
+        metrics[OBJECTIVE] = Metric(
+            OBJECTIVE, OBJECTIVE, False, function, partial(_stacked, objective, dtype_of(config))
+        )
     for name, part in config.metrics.items():
         if name in (*metrics, OBJECTIVE):
             raise UserError(f"metrics.{name}: trainkit records val_{name} itself. Rename yours.")
@@ -38,7 +40,11 @@ def metrics_of(config: Config, target: Target, objective: Objective) -> dict[str
 def _objective(
     objective: Objective, dtype: torch.dtype, target: Target, outputs: Tensor, y: Tensor
 ) -> Tensor:
-    return objective(outputs.to(dtype)[None], as_dtype(y, dtype)[None])
+    return _stacked(objective, dtype, target, outputs[None], y[None])
+
+
+def _stacked(objective: Objective, dtype: torch.dtype, target: Target, *tensors: Tensor) -> Tensor:
+    return objective(*(as_dtype(tensor, dtype) for tensor in tensors))
 
 
 def _is_binary(own: Any) -> bool:

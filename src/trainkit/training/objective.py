@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from trainkit.common.building import build_function
+from trainkit.common.errors import UserError
 from trainkit.config.components import LossConfig, OwnLossConfig
 from trainkit.inputs.dataset import Dataset
 from trainkit.inputs.split import Batch
@@ -38,7 +39,8 @@ class Objective(nn.Module):
         else:
             self.smoothing, balanced = config.label_smoothing, config.class_weights == "balanced"
         self.targets = [
-            d.target.for_loss(d.train.targets, balanced, self.smoothing) for d in datasets
+            d.target.for_loss(d.train.targets, balanced, self.smoothing, d.train.weights)
+            for d in datasets
         ]
         weights = [target.loss_weights for target in self.targets]
         self.register_buffer("class_weights", torch.tensor(weights) if balanced else None)
@@ -52,15 +54,23 @@ class Objective(nn.Module):
         return Pass(batch.x.new_empty(0), stack(batch.x), {})
 
     def forward(self, outputs: Tensor, y: Tensor, weights: Tensor | None = None) -> Tensor:
-        """Each trial's mean loss, [trials]. `weights` are the rows' own, [trials, rows]."""
+        """Each trial's mean loss, [trials], with each row's times its weight in [trials, rows].
+
+        A batch is not divided by its own weight, or a heavy row would count for less than its due.
+        """
         outputs, y, weights = members_as_rows(outputs, y, weights)
         if self.own:
-            return torch.stack([self.own(*pair).mean() for pair in zip(outputs, y, strict=True)])
+            each = [self.own(*pair) for pair in zip(outputs, y, strict=True)]
+            return (
+                torch.stack([loss.mean() for loss in each])
+                if weights is None
+                else _weighted(each, weights)
+            )
         losses = self.targets[0].losses(outputs, y, self.smoothing)
         if self.class_weights is not None:
             losses = losses * self.class_weights.gather(1, y).unsqueeze(2)
         if weights is not None:
-            losses = losses * (weights / weights.mean(1, keepdim=True)).unsqueeze(2)
+            losses = losses * weights.unsqueeze(2)
         return losses.mean((1, 2))
 
     def alike(self) -> Iterator[tuple[Target, slice]]:
@@ -75,6 +85,16 @@ class Objective(nn.Module):
         self.targets = [self.targets[trial] for trial in trials]
         if self.class_weights is not None:
             self.class_weights = self.class_weights[trials]
+
+
+def _weighted(losses: list[Tensor], weights: Tensor) -> Tensor:
+    stacked = torch.stack(losses)
+    if stacked.shape[:2] != weights.shape:
+        raise UserError(
+            "data.weight needs a loss for each row, and this loss gives one for the batch. For "
+            "one of torch's, add +loss.reduction=none."
+        )
+    return (stacked.reshape(*weights.shape, -1).mean(2) * weights).mean(1)
 
 
 def members_as_rows(outputs: Tensor, *by_row: Any) -> tuple[Any, ...]:

@@ -148,7 +148,8 @@ def _check_outputs(outputs: Tensor, rows: int, dataset: Dataset) -> None:
 def _check_loss(learner: Learner) -> None:
     """A loss for another kind of target may run all the same, and teach nothing."""
     dataset, dtype = learner.dataset, dtype_of(learner.config)
-    y = as_dtype(torch.tensor(dataset.train.take(slice(_LOSS_ROWS)).y), dtype)
+    rows = dataset.train.take(slice(_LOSS_ROWS))[1:]
+    y, *weights = (as_dtype(torch.tensor(each), dtype) for each in rows if each is not None)
     outputs = torch.randn(len(y), dataset.out_features, dtype=dtype, requires_grad=True)
     opening = (
         f"The loss does not work on {dataset.target.loss_argument_words} of shapes "
@@ -156,7 +157,7 @@ def _check_loss(learner: Learner) -> None:
     )
     with blamed(opening), warnings.catch_warnings():
         warnings.filterwarnings("error", "Using a target size")  # torch would broadcast them
-        learner.objective(outputs[None], y[None]).sum().backward()
+        learner.objective(*(each[None] for each in (outputs, y, *weights))).sum().backward()
     if outputs.grad is None or not outputs.grad.any():
         raise UserError(f"{opening}: its gradient is zero.")
 

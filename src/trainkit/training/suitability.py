@@ -17,6 +17,9 @@ from trainkit.training.learner import Learner
 
 def refuse_unused(learner: Learner) -> None:
     config, trainer, unused = learner.config, learner.config.trainer, {}
+    if config.data.weight is not None:
+        _refuse({"data.weight": not learner.is_scored}, "your own code computes the loss")
+        _refuse({"metrics": config.metrics}, "a metric of your own would ignore data.weight")
     if not learner.is_scored:
         whose = "a LightningModule logs" if learner.is_lightning else "your step returns"
         unused = {"metrics": config.metrics, "trace": config.trace}

@@ -48,7 +48,7 @@ class Curves:
 
 @computed_once
 def _naive_loss(dataset: Dataset) -> float:
-    return dataset.target.naive_loss(dataset.train.targets)
+    return dataset.target.naive_loss(dataset.train.targets, dataset.train.weights)
 
 
 def diverged(record: RunRecord) -> Finding:

@@ -20,6 +20,7 @@ from trainkit.inputs.table.parsed import ParsedTable
 from trainkit.inputs.table.splitting.guess import SplitBy
 from trainkit.inputs.table.table import Table
 from trainkit.inputs.table.threads import each
+from trainkit.inputs.table.weights import read_weights
 from trainkit.targets.target import Target
 
 
@@ -43,6 +44,8 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
     encoder, fitted = _fit_encoder(parsed, split.train, config)
     values = [one.values for one in fitted]
     check_values(len(parsed.index), len(encoder.feature_names))
+    # The loss takes weights as they come, so a mean of 1 keeps learning rates as they are.
+    unit = 1.0 if parsed.weights is None else parsed.weights[split.train].mean()
 
     def rows_of(rows: np.ndarray) -> ArraySplit:
         # Intervals and inner folds take neighbouring rows for neighbours in time.
@@ -50,7 +53,8 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
             rows = rows[np.argsort(times[rows], kind="stable")]
         x, y = encoder.features(values, rows), target.encode(column.values[rows])
         dependence = Dependence(times is not None, None if groups is None else groups[rows])
-        return ArraySplit(x, y, parsed.index[rows], dependence)
+        weights = None if parsed.weights is None else parsed.weights[rows] / unit
+        return ArraySplit(x, y, parsed.index[rows], dependence, weights=weights)
 
     train = rows_of(split.train)
     held_out = {
@@ -63,8 +67,10 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
         *column_notes(parsed, fitted),
     ]
     digest = parsed.digest
+    if parsed.weight_column:  # scores under other weights are not comparable
+        digest = hashlib.sha256(f"{digest} weight {parsed.weight_column}".encode()).hexdigest()
     for side, table in apart.items():
-        held_out[side], more = _rows_apart(table, parsed, encoder, target, config)
+        held_out[side], more = _rows_apart(table, parsed, encoder, target, config, unit)
         notes += [f"{side.capitalize()} file: {note[0].lower()}{note[1:]}" for note in more]
         digest = hashlib.sha256(f"{digest} {side} {table.digest}".encode()).hexdigest()
         if shared := _rows_in_common(held_out[side], train):
@@ -99,6 +105,7 @@ def _fit_encoder(
         inputs=[one.input for one in fitted],
         columns=parsed.names,
         target_column=parsed.target.target.name,
+        weight_column=parsed.weight_column,
         has_header=parsed.has_header,
         missing=config.missing,
         blanks=config.blanks,
@@ -107,7 +114,12 @@ def _fit_encoder(
 
 
 def _rows_apart(
-    table: Table, parsed: ParsedTable, encoder: TableEncoder, target: Target, config: DataConfig
+    table: Table,
+    parsed: ParsedTable,
+    encoder: TableEncoder,
+    target: Target,
+    config: DataConfig,
+    unit: float,
 ) -> tuple[ArraySplit, list[str]]:
     """A separate file's rows, encoded as they would be for prediction, and notes on them."""
     name = encoder.match(table).get(target.name)
@@ -117,10 +129,15 @@ def _rows_apart(
     keep = ~np.isnan(values)
     if not keep.any():
         raise UserError(f"{table.source}: the target is blank in every row.")
-    encoded = encoder.encode(table.where(keep), config)
     notes = list(table.notes)
     if not keep.all():
         notes.append(f"Left out {counted(int((~keep).sum()), 'row')} with no target.")
+    weights = None
+    if column := encoder.weight_column:
+        name = encoder.match(table).get(column) or table.find(column, "data.weight")
+        weights = read_weights(table, name, keep, config.decimal) / unit
+        weights = weights[keep := weights > 0]
+    encoded = encoder.encode(table.where(keep), config)
     for heading, masks in (
         ("Blanks filled", encoded.imputed),
         ("Unlike any in training", encoded.unfamiliar),
@@ -128,7 +145,7 @@ def _rows_apart(
         notes += count_note(heading, {name: mask.sum() for name, mask in masks.items()})
     dependence = _dependence_apart(table.where(keep), parsed.split_by, config)
     return ArraySplit(
-        encoded.x, target.encode(values[keep]), np.flatnonzero(keep), dependence
+        encoded.x, target.encode(values[keep]), np.flatnonzero(keep), dependence, weights=weights
     ), notes
 
 

@@ -37,6 +37,7 @@ class TableEncoder(Encoder):
     columns: list[str]
     """Every column of the training file, to match a file without a header by position."""
     target_column: str
+    weight_column: str | None = None
     has_header: bool = True
     missing: Literal["impute", "error"] = "impute"
     blanks: list[float | str] = Field(default_factory=list)

@@ -21,6 +21,7 @@ from trainkit.inputs.table.table import Table
 from trainkit.inputs.table.target import TargetColumn, read_target
 from trainkit.inputs.table.target_codes import Context
 from trainkit.inputs.table.threads import each
+from trainkit.inputs.table.weights import read_weights, weights_note
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,8 @@ class ParsedTable:
     copies: np.ndarray | None  # a number that equal rows share, if nothing else decides the split
     notes: list[str]
     outliers: list[Outliers]
+    weight_column: str | None
+    weights: np.ndarray | None
 
 
 def parse_table(table: Table, config: DataConfig) -> ParsedTable:
@@ -45,6 +48,12 @@ def parse_table(table: Table, config: DataConfig) -> ParsedTable:
     keep, notes = target.filled, [*table.notes, *target.notes]
     if not keep.all():
         notes.append(f"Left out {counted(int((~keep).sum()), 'row')} with no target.")
+    weight_column, weights = None, None
+    if config.weight is not None:
+        weight_column = table.find(config.weight, "data.weight")
+        weights = read_weights(table, weight_column, keep, config.decimal)
+        notes.append(weights_note(weight_column, weights[keep]))
+        keep = weights > 0
     labelled = table.where(keep)
     target = target.where(keep)
     columns, guessed = _parse_columns(labelled, target_name, config, rows_read=len(table))
@@ -88,6 +97,8 @@ def parse_table(table: Table, config: DataConfig) -> ParsedTable:
         copies=copies,
         notes=notes,
         outliers=_outliers(labelled, target, [] if number.tames(config) else numbers),
+        weight_column=weight_column,
+        weights=None if weights is None else weights[keep],
     )
 
 
@@ -125,6 +136,8 @@ def _parse_columns(
                 )
             if told.setdefault(name, setting) != setting:
                 raise UserError(f"data.{told[name]} and data.{setting} both name {quoted(name)}.")
+    if config.weight is not None:  # which new rows need not have
+        told.setdefault(table.find(config.weight, "data.weight"), "weight")
     if config.group is not None:
         # No group is on both sides, so its name could only be memorised.
         told.setdefault(table.find(config.group, "data.group"), "group")

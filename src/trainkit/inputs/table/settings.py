@@ -10,7 +10,12 @@ from pydantic import Field
 from trainkit.common.fields import Columns, OneOrMany, Section, Text
 
 # Settings that stored configs may lack, each with the value that those mean.
-BEFORE_ADDED: dict[str, object] = {"plain_reading": True, "outliers": "keep", "split": "random"}
+BEFORE_ADDED: dict[str, object] = {
+    "plain_reading": True,
+    "outliers": "keep",
+    "split": "random",
+    "weight": None,
+}
 
 
 class TableSettings(Section):
@@ -31,6 +36,8 @@ class TableSettings(Section):
 
     drop: Columns = Field(default_factory=list)
     """Columns to leave out."""
+    weight: Text | None = None
+    """A column of row weights, for the loss, the scores and the baselines."""
     numbers: Columns = Field(default_factory=list)
     """Columns to take as numbers, whatever the guess."""
     categories: Columns = Field(default_factory=list)
