@@ -28,8 +28,9 @@ def labelled(seed, classes, rows, trials=3):
 def test_the_epoch_loop_computes_what_torchmetrics_does(seed, classes, rows):
     target, logits, y = labelled(seed, classes, rows)
     stacked = torch.tensor(logits), torch.tensor(y)
+    ones = torch.ones(y.shape, dtype=torch.float64)
     fast = target.batch_means(*stacked)
-    fast |= {m.name: m.for_stack(target, *stacked) for m in target.metrics if m.for_stack}
+    fast |= {m.name: m.for_stack(target, *stacked, ones) for m in target.metrics if m.for_stack}
     for trial in range(len(y)):
         expected = target.measure(target.metrics, logits[trial], y[trial])
         found = {name: values[trial].item() for name, values in fast.items()}

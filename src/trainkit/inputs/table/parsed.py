@@ -51,6 +51,8 @@ def parse_table(table: Table, config: DataConfig) -> ParsedTable:
     weight_column, weights = None, None
     if config.weight is not None:
         weight_column = table.find(config.weight, "data.weight")
+        if weight_column == target_name:
+            raise UserError("data.weight names the target. Name another column, or a copy of it.")
         weights = read_weights(table, weight_column, keep, config.decimal)
         notes.append(weights_note(weight_column, weights[keep]))
         keep = weights > 0
