@@ -21,6 +21,7 @@ class Explanation:
     arithmetic: Arithmetic | None
     importance: Importance
     side: str  # "validation", or "training" when nothing was held out
+    words: dict[str, dict[str, list[str]]]  # by column of text, and by what they are a sign of
 
 
 def explain(predictor: Predictor, dataset: Dataset, unit: int | None, row: int) -> Explanation:
@@ -42,6 +43,7 @@ def explain(predictor: Predictor, dataset: Dataset, unit: int | None, row: int) 
         arithmetic=work_through(network, x[0], unit, partial(_name, encoder, x[0])),
         importance=permutation_importance(network, rows, target, encoder.parts(x.shape[1:])),
         side=side,
+        words=encoder.telling_words(),
     )
 
 

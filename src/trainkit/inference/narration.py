@@ -3,7 +3,7 @@
 import numpy as np
 
 from trainkit.common.terminal import heading, paragraph, say, table
-from trainkit.common.text import figure
+from trainkit.common.text import figure, listed, quoted, shortened
 from trainkit.inference.arithmetic import Arithmetic
 from trainkit.inference.explanation import Explanation
 from trainkit.inference.importance import REPEATS, Importance
@@ -21,6 +21,11 @@ def show_explanation(explanation: Explanation) -> None:
     else:
         paragraph("A unit's arithmetic is shown only for trainkit's own small networks.")
     _show_importance(explanation.importance, explanation.side)
+    for column, signs in explanation.words.items():
+        heading(f"Words that matter most in {quoted(column)}")
+        paragraph("By weight, and by how many training rows have them.")
+        for outcome, words in list(signs.items())[:_MOST_LINES]:
+            paragraph(f"For {shortened(outcome)}: {listed(words, len(words)) or 'none'}")
 
 
 def _show_arithmetic(arithmetic: Arithmetic) -> None:

@@ -25,6 +25,8 @@ class Dataset:
     forecasts: dict[str, np.ndarray] = field(default_factory=dict)
     outliers: list[Outliers] = field(default_factory=list)  # for the diagnosis alone
     rehearsal: "Dataset | None" = None  # the same rows with some held out, if none are here
+    # The training rows as prediction would encode them, if that differs. It shows up copies.
+    train_as_new: Split | None = None
 
     @property
     def input_shape(self) -> tuple[int, ...]:

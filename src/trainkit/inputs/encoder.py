@@ -98,6 +98,10 @@ class Encoder(Stored):
         """The name of one value of a row, and how it was scaled."""
         return f"x{list(place)}", None
 
+    def telling_words(self) -> dict[str, dict[str, list[str]]]:
+        """For each column of text, the words that count most, under what they are a sign of."""
+        return {}
+
     def thumbnail(self, x: np.ndarray) -> bytes | None:
         """One encoded row as a small PNG, if it can be shown as a picture."""
         return None

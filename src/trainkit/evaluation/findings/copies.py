@@ -42,7 +42,7 @@ def _count_copies(dataset: Dataset) -> dict[str, int]:
     held_out = {name: rows for name, rows in dataset.splits.items() if rows is not dataset.train}
     if not held_out or dataset.forecasts:  # a series may well pass through the same values again
         return {}
-    seen, counts = np.sort(_fingerprints(dataset.train)), {}
+    seen, counts = np.sort(_fingerprints(dataset.train_as_new or dataset.train)), {}
     for split, rows in held_out.items():
         own = _fingerprints(rows)
         copied = np.flatnonzero(seen[np.searchsorted(seen, own) % len(seen)] == own)

@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from trainkit.inputs.table.parsed import ParsedTable
 from trainkit.inputs.table.splitting.guess import SplitBy
 from trainkit.inputs.table.table import Table
 from trainkit.inputs.table.threads import each
+from trainkit.inputs.table.training_rows import TrainingRows
 from trainkit.inputs.table.weights import read_weights
 from trainkit.targets.target import Target
 
@@ -41,13 +44,22 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
     except UserError as error:
         raise UserError(f"{error} {by.note}") if by and by.note else error from None
     target = column.target.fitted(column.values[split.train], config.scaling == "standard")
-    encoder, fitted = _fit_encoder(parsed, split.train, config)
+    training = TrainingRows(
+        split.train,
+        target,
+        column.values[split.train],
+        None if (kin := groups if by else parsed.copies) is None else kin[split.train],
+        None if times is None else times[split.train],
+        None if parsed.weights is None else parsed.weights[split.train],
+    )
+    fitted = _fit_columns(parsed, training, config)
+    encoder = _encoder(parsed, fitted, config)
     values = [one.values for one in fitted]
     check_values(len(parsed.index), len(encoder.feature_names))
     # The loss takes weights as they come, so a mean of 1 keeps learning rates as they are.
     unit = 1.0 if parsed.weights is None else parsed.weights[split.train].mean()
 
-    def rows_of(rows: np.ndarray) -> ArraySplit:
+    def rows_of(rows: np.ndarray, values: list[np.ndarray] = values) -> ArraySplit:
         # Intervals and inner folds take neighbouring rows for neighbours in time.
         if times is not None and config.split == "auto":
             rows = rows[np.argsort(times[rows], kind="stable")]
@@ -57,6 +69,9 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
         return ArraySplit(x, y, parsed.index[rows], dependence, weights=weights)
 
     train = rows_of(split.train)
+    as_new = None
+    if any(one.as_new is not None for one in fitted):
+        as_new = rows_of(split.train, [f.values if f.as_new is None else f.as_new for f in fitted])
     held_out = {
         "validation": train if split.val is split.train else rows_of(split.val),
         "test": None if split.test is None else rows_of(split.test),
@@ -73,34 +88,55 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
         held_out[side], more = _rows_apart(table, parsed, encoder, target, config, unit)
         notes += [f"{side.capitalize()} file: {note[0].lower()}{note[1:]}" for note in more]
         digest = hashlib.sha256(f"{digest} {side} {table.digest}".encode()).hexdigest()
-        if shared := _rows_in_common(held_out[side], train):
+        if shared := _rows_in_common(held_out[side], as_new or train):
             notes.append(f"{shared:,} of the {side} rows are also training rows.")
     val, test = held_out["validation"], held_out["test"]
     assert val is not None
     return Dataset(
-        train, val, test, target, encoder, digest, split.words, notes, outliers=parsed.outliers
+        train,
+        val,
+        test,
+        target,
+        encoder,
+        digest,
+        split.words,
+        notes,
+        outliers=parsed.outliers,
+        train_as_new=as_new,
     )
 
 
-def _fit_encoder(
-    parsed: ParsedTable, train: np.ndarray, config: DataConfig
-) -> tuple[TableEncoder, list[Fitted]]:
-    limit = config.max_categories or category.default_limit(parsed.features, train)
+def _fit_columns(parsed: ParsedTable, training: TrainingRows, config: DataConfig) -> list[Fitted]:
+    limit = config.max_categories or category.default_limit(parsed.features, training.rows)
     limited = config.model_copy(update={"max_categories": limit})
-    sizes = parsed.target.target.magnitudes(parsed.target.values[train])
-    fits = each(lambda column: column.fit(train, sizes, limited), parsed.features, len(train))
-    if not (fitted := list(filter(None, fits))):
+    plain = [column for column in parsed.features if not column.learns_target]
+    fits = each(lambda column: column.fit(training, limited), plain, len(training.rows))
+    fitted: list[Fitted] = list(filter(None, fits))
+    idle: list[Fitted] = []
+    for column in (column for column in parsed.features if column.learns_target):
+        if fitted:
+            features = _encoder(parsed, fitted, config).features
+            training = replace(training, features=partial(features, [f.values for f in fitted]))
+        if one := column.fit(training, limited):
+            (idle if one.is_idle else fitted).append(one)
+    if not (fitted or idle):
         reasons = [f"{column.name} ({column.reason})" for column in parsed.left_out]
         reasons += [f"{column.name} (constant)" for column in parsed.features]
         raise UserError(
             f"{parsed.source} has no column to learn from. "
             + (
-                f"Left out: {listed(reasons)}. Keep one with data.numbers or data.categories."
+                f"Left out: {listed(reasons)}. Keep one with data.numbers, "
+                "data.categories or data.text."
                 if reasons
                 else "Check data.separator; to forecast one column, use task=sequence."
             )
         )
-    encoder = TableEncoder(
+    places = {name: place for place, name in enumerate(parsed.names)}
+    return sorted(fitted or idle, key=lambda one: places[one.input.column])
+
+
+def _encoder(parsed: ParsedTable, fitted: list[Fitted], config: DataConfig) -> TableEncoder:
+    return TableEncoder(
         feature_names=[name for one in fitted for name in one.input.feature_names],
         inputs=[one.input for one in fitted],
         columns=parsed.names,
@@ -110,7 +146,6 @@ def _fit_encoder(
         missing=config.missing,
         blanks=config.blanks,
     )
-    return encoder, fitted
 
 
 def _rows_apart(

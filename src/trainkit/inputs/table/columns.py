@@ -19,6 +19,7 @@ from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.labels import Labels, as_text, parse_labels
 from trainkit.inputs.table.numbers import NO_NUMBER, is_number
 from trainkit.inputs.table.table import Table, sample_of, spread
+from trainkit.inputs.table.training_rows import TrainingRows
 
 BLANKS_WORTH_MARKING = 0.05  # a blank this common may mean something
 
@@ -80,6 +81,11 @@ class Input(Stored):
         """In words, whatever is done to its values before they are scaled."""
         return []
 
+    @property
+    def telling_words(self) -> dict[str, list[str]]:
+        """The words that count most, under what they are a sign of."""
+        return {}
+
     @abstractmethod
     def read(self, table: Table, name: str, config: DataConfig) -> np.ndarray:
         """The values of this column in a new table, one for each row."""
@@ -100,11 +106,18 @@ class Fitted(NamedTuple):
     input: Input
     values: np.ndarray  # of all rows, as `input.read` would give them
     notes: list[Note]  # the first names the kind
+    # If the training rows' `values` had to be found without their targets: what `read` would give.
+    as_new: np.ndarray | None = None
+    is_idle: bool = False  # whether to leave it out, unless there is nothing else
 
 
 @dataclass(frozen=True, eq=False)
 class Column(ABC):
     name: str
+
+    learns_target: ClassVar[bool] = False
+    """If so, it is fitted after the others, to learn what they leave."""
+    why_unused: ClassVar[str] = "constant in the training rows"
 
     @property
     @abstractmethod
@@ -119,8 +132,8 @@ class Column(ABC):
         return 0
 
     @abstractmethod
-    def fit(self, rows: np.ndarray, target: np.ndarray | None, config: DataConfig) -> Fitted | None:
-        """Fit on these rows, and their target if it is a quantity. None if they are constant."""
+    def fit(self, training: TrainingRows, config: DataConfig) -> Fitted | None:
+        """None if the column is constant in the training rows."""
 
 
 @dataclass(frozen=True)

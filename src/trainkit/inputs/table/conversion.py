@@ -27,7 +27,7 @@ _MULTIPLE = re.compile(r"\d(?:[kKM]|bn)$")  # unlike "300 K", which may be kelvi
 
 
 def with_notations_parsed(table: Table, config: DataConfig) -> Table:
-    labels = [*config.drop, *config.categories, config.group]
+    labels = [*config.drop, *config.categories, *config.text, config.group]
     if config.objective == "classification":
         labels.append(config.target)
     skipped = {table.lookup(name) for name in labels if name}

@@ -80,6 +80,9 @@ class TableEncoder(Encoder):
         used = next((used for used in self.inputs if used.column == name), None)
         return name, used.scaling if used else None
 
+    def telling_words(self) -> dict[str, dict[str, list[str]]]:
+        return {used.column: used.telling_words for used in self.inputs if used.telling_words}
+
     def read(self, source: Any, config: DataConfig | None = None) -> Table:
         """Read a path or a frame, using the known names to tell a header from data."""
         return read_table(source, config or _defaults(), expected=self.columns)
@@ -111,7 +114,7 @@ class TableEncoder(Encoder):
         def write(start: int) -> None:
             block = slice(start, start + _ROWS_PER_BLOCK)
             for used, column, span in parts:
-                used.write(taken := column.take(rows[block]), x[block, span])
+                used.write(taken := column.take(rows[block], axis=0), x[block, span])
                 if used.marks_blanks:
                     x[block, span.stop - 1] = used.blank(taken)
 

@@ -23,9 +23,10 @@ def column_notes(parsed: ParsedTable, fitted: list[Fitted]) -> list[str]:
     notes += [note for each in fitted for note in each.notes[1:]]
     if parsed.target.decimal == ",":
         notes.append((DECIMAL_COMMA, parsed.target.target.name))
-    blanks = {used.column: int(used.blank(values).sum()) for used, values, _ in fitted}
-    for name in (column.name for column in parsed.features if column.name not in blanks):
-        notes.append(("Left out (constant in the training rows)", name))
+    blanks = {used.column: int(used.blank(values).sum()) for used, values, *_ in fitted}
+    notes += [
+        (f"Left out ({c.why_unused})", c.name) for c in parsed.features if c.name not in blanks
+    ]
     for column in parsed.left_out:
         way_out = f"; or {column.setting}" if column.setting else ""
         notes.append((f"Left out ({column.reason}{way_out})", column.name))

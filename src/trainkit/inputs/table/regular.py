@@ -23,7 +23,8 @@ def number_types(head: Sequence[Sequence[str]], names: list[str], config: DataCo
     if config.decimal == "," or config.date_format:
         return {}
     # These may be labels, whose spelling matters.
-    labels = {fold(name) for name in (config.target, config.group, *config.categories) if name}
+    named = (config.target, config.group, *config.categories, *config.text)
+    labels = {fold(name) for name in named if name}
     types: Types = {}
     for number, cells in enumerate(zip(*head, strict=True)):
         if labels & {fold(names[number]), str(number)}:

@@ -15,6 +15,8 @@ BEFORE_ADDED: dict[str, object] = {
     "outliers": "keep",
     "split": "random",
     "weight": None,
+    "text": [],
+    "guess_text": False,
 }
 
 
@@ -42,6 +44,10 @@ class TableSettings(Section):
     """Columns to take as numbers, whatever the guess."""
     categories: Columns = Field(default_factory=list)
     """Columns to take as categories, whatever the guess."""
+    text: Columns = Field(default_factory=list)
+    """Columns to read as free text, whatever the guess."""
+    guess_text: bool = True
+    """Whether other columns of words are read as free text too, or left out."""
     max_categories: Annotated[int, Field(ge=2)] | None = None
     """Most categories of one column that become features. By default 256, fewer on large data."""
     match_case: bool = False

@@ -10,7 +10,11 @@ from trainkit.inputs.table.kinds import boolean, category, date, identifier, num
 from trainkit.inputs.table.labels import is_plain
 
 AnyInput = Annotated[
-    number.NumberInput | boolean.BooleanInput | date.DateInput | category.CategoryInput,
+    number.NumberInput
+    | boolean.BooleanInput
+    | date.DateInput
+    | category.CategoryInput
+    | text.TextInput,
     Field(discriminator="kind"),
 ]
 
@@ -21,6 +25,7 @@ _GUESSES = (date.guess, identifier.guess, number.guess, text.guess, boolean.gues
 PARSERS: dict[str, Callable[[RawColumn], Column]] = {
     "numbers": number.as_told,
     "categories": category.parse,
+    "text": text.parse,
 }
 
 

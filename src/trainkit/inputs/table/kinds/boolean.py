@@ -9,6 +9,7 @@ from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.columns import Fitted, RawColumn
 from trainkit.inputs.table.kinds.number import ScaledColumn, ScaledInput
 from trainkit.inputs.table.labels import TRUTHS
+from trainkit.inputs.table.training_rows import TrainingRows
 
 
 class BooleanInput(ScaledInput):
@@ -16,8 +17,9 @@ class BooleanInput(ScaledInput):
 
 
 class BooleanColumn(ScaledColumn):
-    def fit(self, rows: np.ndarray, target: np.ndarray | None, config: DataConfig) -> Fitted | None:
-        if not (fields := self.fitted_fields(self.values[rows], config.scaling == "standard")):
+    def fit(self, training: TrainingRows, config: DataConfig) -> Fitted | None:
+        values = self.values[training.rows]
+        if not (fields := self.fitted_fields(values, config.scaling == "standard")):
             return None
         return Fitted(BooleanInput(**fields), self.values, [("Yes or no", self.name)])
 

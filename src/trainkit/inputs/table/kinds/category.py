@@ -11,6 +11,7 @@ from trainkit.inputs.table.columns import BLANKS_WORTH_MARKING, Column, Fitted, 
 from trainkit.inputs.table.labels import Labels, look_up, read_known, tally
 from trainkit.inputs.table.numbers import is_number
 from trainkit.inputs.table.table import Table
+from trainkit.inputs.table.training_rows import TrainingRows
 
 _MOST_CATEGORIES, _FEWEST_CATEGORIES = 256, 16
 _CATEGORY_VALUES = 100_000_000  # rows × features that categories may take by default: 400 MB
@@ -72,9 +73,9 @@ class CategoryColumn(Column):
     def category_count(self, rows: np.ndarray) -> int:
         return len(tally(self.labels, rows, self.match_case))
 
-    def fit(self, rows: np.ndarray, target: np.ndarray | None, config: DataConfig) -> Fitted | None:
-        counts = tally(self.labels, rows, self.match_case)
-        marks_blanks = 1 - sum(counts.values()) / len(rows) >= BLANKS_WORTH_MARKING
+    def fit(self, training: TrainingRows, config: DataConfig) -> Fitted | None:
+        counts = tally(self.labels, training.rows, self.match_case)
+        marks_blanks = 1 - sum(counts.values()) / len(training.rows) >= BLANKS_WORTH_MARKING
         if len(counts) + marks_blanks < 2:
             return None
         commonest = sorted(counts, key=counts.__getitem__, reverse=True)[: config.max_categories]

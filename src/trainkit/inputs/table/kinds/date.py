@@ -11,6 +11,7 @@ from trainkit.inputs.table.date_numbers import format_of_numbers
 from trainkit.inputs.table.dates import looks_like_dates, parse_dates
 from trainkit.inputs.table.kinds.number import ScaledColumn, ScaledInput
 from trainkit.inputs.table.table import Table
+from trainkit.inputs.table.training_rows import TrainingRows
 
 _SECONDS_PER_DAY = 86_400
 _CYCLE_DAYS = {"year": 365.2425, "week": 7.0, "day": 1.0}
@@ -36,12 +37,12 @@ class DateInput(ScaledInput):
 
 
 class DateColumn(ScaledColumn):
-    def fit(self, rows: np.ndarray, target: np.ndarray | None, config: DataConfig) -> Fitted | None:
+    def fit(self, training: TrainingRows, config: DataConfig) -> Fitted | None:
         # Days since 1970 are no use unscaled.
-        if not (fields := self.fitted_fields(self.values[rows], standardise=True)):
+        if not (fields := self.fitted_fields(self.values[training.rows], standardise=True)):
             return None
         if config.source != "fit":  # a line has one input
-            fields["cycles"] = _cycles(self.values[rows])
+            fields["cycles"] = _cycles(self.values[training.rows])
         notes = [("Dates", self.name)]
         if self.convention:
             notes.append((f"Dates read as {self.convention} (data.date_format)", self.name))

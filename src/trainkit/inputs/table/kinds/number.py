@@ -22,6 +22,7 @@ from trainkit.inputs.table.notations import NOTATIONS
 from trainkit.inputs.table.numbers import parse_numbers, shared_unit
 from trainkit.inputs.table.table import Table
 from trainkit.inputs.table.tails import SLIP_GAP, LogScale, is_wild, tame, without_wild
+from trainkit.inputs.table.training_rows import TrainingRows
 
 DECIMAL_COMMA = "With a decimal comma (data.decimal)"
 
@@ -159,14 +160,14 @@ class NumberColumn(ScaledColumn):
     unit: str | None = None  # that follows each number
     codes: list[float] = field(default_factory=list)  # that were made blanks
 
-    def fit(self, rows: np.ndarray, target: np.ndarray | None, config: DataConfig) -> Fitted | None:
-        values, standardise = self.values[rows], config.scaling == "standard"
+    def fit(self, training: TrainingRows, config: DataConfig) -> Fitted | None:
+        values, standardise = self.values[training.rows], config.scaling == "standard"
         has_word = self.unit and self.unit not in NOTATIONS  # the reader reports notations
         entry = f"{self.name} (in {self.unit})" if has_word else self.name
         notes = [("Numbers (or data.categories)", entry)]
         if self.convention == ",":
             notes.append((DECIMAL_COMMA, self.name))
-        values, log = tame(values, target) if tames(config) else (values, None)
+        values, log = tame(values, training.magnitudes) if tames(config) else (values, None)
         if not (fields := self.fitted_fields(values, standardise)):
             return None
         if log:

@@ -12,6 +12,7 @@ import numpy as np
 from trainkit.inputs.table.columns import Column, LeftOut, RawColumn
 from trainkit.inputs.table.kinds import category
 from trainkit.inputs.table.kinds.number import NumberColumn
+from trainkit.inputs.table.kinds.text import TextColumn
 from trainkit.inputs.table.splitting.evidence import group_means, share_between, words_of
 
 
@@ -97,10 +98,9 @@ def _keys(raw: RawColumn, column: Column | LeftOut, is_named: bool) -> np.ndarra
             >= _FEWEST_INDIVIDUALS - 1
         )
         return column.values if is_wide and not column.unit else None
-    if isinstance(column, LeftOut):
-        # Without the name, a column that seldom repeats cannot hold enough of the rows.
-        if not (is_named and column.setting):
-            return None
+    # Without the name, a column that seldom repeats cannot hold enough of the rows.
+    is_sparse = isinstance(column, TextColumn) or (isinstance(column, LeftOut) and column.setting)
+    if is_named and is_sparse:
         column = category.parse(raw)
     if (
         isinstance(column, category.CategoryColumn)
