@@ -13,6 +13,7 @@ _ADDED: dict[str, Any] = {
     "monitor": None,
     "monitor_mode": "auto",
     "metrics": {},
+    "threshold": None,
     "refit": False,
     "data.all_rows": False,
     "early_stopping.at_epoch": None,

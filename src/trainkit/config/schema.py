@@ -19,6 +19,7 @@ from trainkit.config.trainer import TrainerConfig
 from trainkit.inputs.settings import DataConfig, OwnDataConfig
 
 MAX_TRIALS = 100_000
+THRESHOLD_RULES = ("f1", "balanced_accuracy")
 
 
 class EarlyStoppingConfig(Section):
@@ -69,6 +70,9 @@ class Config(Section):
     `val_roc_auc`. By default, the validation value of the loss that training minimises."""
     monitor_mode: Literal["auto", "min", "max"] = "auto"
     """Whether its `min` or its `max` is best. `auto` asks the metric."""
+    threshold: float | Literal["f1", "balanced_accuracy"] | None = None
+    """For two classes, the least probability at which `data.positive` is predicted: a number, or
+    `f1` or `balanced_accuracy` to choose it on the validation rows."""
     refit: bool = False
     """Train the run, or a sweep's winner, again on all rows but the test split, and predict with
     that. The recorded scores stay the held-out ones."""
@@ -128,8 +132,23 @@ class Config(Section):
         unused = LossConfig().model_dump().items()  # left over from the standard loss
         return OwnLossConfig.model_validate(dict(i for i in value.items() if i not in unused))
 
+    @field_validator("threshold", mode="before")
+    @classmethod
+    def _a_probability_or_a_rule(cls, value: Any) -> Any:
+        if value in (None, *THRESHOLD_RULES) or (isinstance(value, float) and 0 < value < 1):
+            return value
+        raise ValueError("threshold is a number between 0 and 1, f1 or balanced_accuracy.")
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        holds_out = (
+            self.data.val or self.data.folds or self.data.val_path
+        ) and not self.data.all_rows
+        if self.threshold in THRESHOLD_RULES and not holds_out:
+            raise ValueError(
+                f"threshold={self.threshold} is chosen on validation rows, and there are none. "
+                "Give a number, or hold rows out and add refit=true."
+            )
         if self.trace and (self.trainer.processes > 1 or self.trainer.accumulate_grad_batches > 1):
             raise ValueError(
                 "trace=true needs trainer.devices=1 and trainer.accumulate_grad_batches=1, to see "
@@ -180,6 +199,7 @@ _PLAIN_KEYS = (
     "seed",
     "monitor",
     "monitor_mode",
+    "threshold",
     "refit",
     "init_from",
     "trace",

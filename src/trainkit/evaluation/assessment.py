@@ -8,6 +8,7 @@ import numpy as np
 
 from trainkit.evaluation.baselines import baselines_of
 from trainkit.evaluation.findings.diagnosis import diagnose
+from trainkit.evaluation.thresholds import settle_threshold
 from trainkit.evaluation.verdict import verdict_on
 from trainkit.inputs.dataset import Dataset
 from trainkit.runs.record import RunRecord
@@ -24,11 +25,17 @@ def assess(
     outputs: dict[str, np.ndarray],
     target: Target,
     metrics: Sequence[Metric],
-) -> None:
-    """Fill in `record` from the raw outputs on each split. `target` is as it was trained."""
+    in_detail: bool = True,
+) -> Target:
+    """Fill in `record` from the raw outputs on each split.
+
+    `target` is as it was trained. Returns it with any threshold that was to be chosen.
+    """
+    final, on_val = settle_threshold(record, target, outputs["val"], dataset.val, in_detail)
     val, training = dataset.val, (outputs["train"], dataset.train.targets, dataset.train.weights)
     record.final, record.intervals = {}, {}
     for side, split in dataset.splits.items():
+        target = on_val if side == "val" else final
         wanted = [metric for metric in metrics if side != "train" or metric.on_training_rows]
         scored = outputs[side], split.targets, split.weights
         for name, value in target.measure(wanted, *scored).items():
@@ -41,7 +48,7 @@ def assess(
     record.baseline = baselines.best.entry
     record.other_baselines = [each.entry for each in (*baselines.others, baselines.linear)]
     if record.has_validation:
-        record.verdict = verdict_on(dataset, target, outputs["val"])
+        record.verdict = verdict_on(dataset.val, baselines, on_val, outputs["val"])
         record.beats_baseline = record.verdict.beats
     else:
         for metric in metrics:
@@ -49,8 +56,9 @@ def assess(
     if dataset.forecasts:
         record.evidence["forecast"] = _latest_forecasts(dataset, outputs["val"])
     else:
-        record.evidence |= target.evidence(outputs["val"], val.targets, val.names)
+        record.evidence |= on_val.evidence(outputs["val"], val.targets, val.names)
     record.findings = diagnose(record, dataset)
+    return final
 
 
 def _latest_forecasts(dataset: Dataset, outputs: np.ndarray) -> dict[str, Any]:

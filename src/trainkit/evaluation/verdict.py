@@ -11,8 +11,8 @@ from trainkit.common.statistics import (
     could_be_chance,
     weighted,
 )
-from trainkit.evaluation.baselines import baselines_of
-from trainkit.inputs.dataset import Dataset
+from trainkit.evaluation.baselines import Baselines
+from trainkit.inputs.split import Split
 from trainkit.runs.record import Verdict
 from trainkit.targets.target import Target
 
@@ -22,25 +22,26 @@ _LEVELS = ((50.0, 0.025), (10.0, 0.01), (0.0, 0.001))
 _ROUNDING = 1e-24  # a squared error in the scaled target that is only rounding
 
 
-def verdict_on(dataset: Dataset, target: Target, outputs: np.ndarray) -> Verdict:
-    """On the validation rows' errors or, if only that shows a gain, on their loss."""
-    y, dependence, baselines = dataset.val.targets, dataset.val.dependence, baselines_of(dataset)
-    best, linear, weights = baselines.best, baselines.linear, dataset.val.weights
+def verdict_on(rows: Split, baselines: Baselines, target: Target, outputs: np.ndarray) -> Verdict:
+    """On the rows' errors or, if only that shows a gain, on their loss."""
+    y, dependence, weights = rows.targets, rows.dependence, rows.weights
+    best, linear = baselines.best, baselines.linear
+    # A threshold and class weights give up right labels on purpose, which should not count.
+    has_threshold = target.threshold is not None
     errors = weighted(target.row_errors(outputs, y), weights)
     verdict = judge(errors, best.errors, linear.errors, dependence)
-    if target.second_verdict and not verdict.beats and verdict.gain is not None:
+    if target.second_verdict and (has_threshold or not verdict.beats) and verdict.gain is not None:
         losses = weighted(target.row_losses(outputs, y), weights)
         by_loss = judge(losses, best.losses, linear.losses, dependence)
         # Held-out rows may have other shares of the classes. To have guessed those is no skill.
-        [shares] = dataset.target.constant_guess(y, weights).values()
-        constant = dataset.target.row_losses(np.broadcast_to(shares, outputs.shape), y)
+        [shares] = target.constant_guess(y, weights).values()
+        constant = target.unbiased().row_losses(np.broadcast_to(shares, outputs.shape), y)
         constant = weighted(constant, weights)
-        # Class weights give up right labels on purpose, so a "no" should not count those.
-        is_weighted_no = bool(target.loss_weights) and not by_loss.beats
+        is_weighted_no = bool(has_threshold or target.loss_weights) and not by_loss.beats
         if is_weighted_no or (by_loss.beats and _is_ahead(losses, constant, dependence)):
             verdict = by_loss
             verdict.text += f" on {target.second_verdict}"
-    if dataset.forecasts:
+    if baselines.others:  # which only a series has
         verdict.text += f" against the {best.entry.kind} forecast"
     return verdict
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -138,6 +139,8 @@ def load(run: str | Path, trust_code: bool = False) -> Predictor:
         return first
     members = (first, *others)
     fields: Any = vars(first) | {"network": nn.ModuleList(each.network for each in members)}
+    if thresholds := [each.target.threshold for each in members if each.target.threshold]:
+        fields["target"] = first.target.with_threshold(fmean(thresholds))
     return Average(**fields, members=members)
 
 

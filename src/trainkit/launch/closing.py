@@ -81,7 +81,8 @@ def _score(record: RunRecord, learner: Learner, in_detail: bool) -> None:
     record.line = line_in_units(learner)
     if in_detail:
         record.evidence |= inspect_layers(learner)
-    assess(record, dataset, outputs, learner.target, list(learner.metrics.values()))
+    metrics = list(learner.metrics.values())
+    learner.target = assess(record, dataset, outputs, learner.target, metrics, in_detail)
     learner.target = learner.target.with_spread(dataset, outputs)
     if in_detail:
         record.evidence |= misread_pictures(dataset, record.evidence)

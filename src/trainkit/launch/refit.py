@@ -4,7 +4,7 @@ The refit is an ordinary run in a folder of its own, so it resumes and reproduce
 """
 
 from pathlib import Path
-from statistics import median_high
+from statistics import fmean, median_high
 from typing import Any
 
 from trainkit.common.terminal import heading, paragraph, silenced
@@ -56,6 +56,7 @@ def _changes(records: list[RunRecord]) -> dict[str, Any]:
         "refit": False,
         **{f"data.{key}": value for key, value in FOR_REFIT.items()},
         "early_stopping.at_epoch": epochs if stopped_early else None,
+        "threshold": first.threshold and fmean(record.threshold or 0 for record in records),
         "trainer.num_nodes": 1,  # the other machines have left by now
     }
 

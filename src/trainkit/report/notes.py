@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from trainkit.common.text import quoted
+from trainkit.common.text import figure, quoted
 from trainkit.runs.record import RunRecord
 from trainkit.runs.settings import setting
 from trainkit.targets.metric import VALIDATION_LOSS, figure_name
@@ -12,6 +12,10 @@ def notes_on_figures(record: RunRecord) -> Iterator[str]:
     data, kind = record.data, record.data.target_kind
     if note := kind.figures_note(data.target, data.positive):
         yield note
+    if record.threshold:
+        yield f"It is predicted from a probability of {figure(record.threshold)} (threshold)."
+        if isinstance(record.config["threshold"], str):
+            yield "The validation rows chose it, so each is scored at a threshold chosen on others."
     if weight := setting(record, "data.weight"):
         yield f"The figures and the baselines weigh each row by {quoted(weight)}."
     headline = figure_name("val", kind.headline.name)

@@ -138,6 +138,8 @@ class RunRecord(Entry):
     kept_step: int | None = None
     chosen_on_validation: bool = False
     """Whether a validation figure picked that epoch, which flatters the validation figures."""
+    threshold: float | None = None
+    """The one that was exported, whether it was given or chosen."""
     line: dict[str, float] | None = None
     """A fitted line's coefficients in the data's units."""
     baseline: Baseline | None = None

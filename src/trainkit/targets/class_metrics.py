@@ -28,16 +28,16 @@ def _loss(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
 
 
 def _accuracy(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
-    return torchmetric("multiclass_accuracy", logits.argmax(1), y, logits.shape[1], "micro")
+    return torchmetric("multiclass_accuracy", target.predicted(logits), y, logits.shape[1], "micro")
 
 
 def _balanced_accuracy(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
-    recalls = torchmetric("multiclass_recall", logits.argmax(1), y, logits.shape[1], "none")
+    recalls = torchmetric("multiclass_recall", target.predicted(logits), y, logits.shape[1], "none")
     return recalls[y.unique()].mean()
 
 
 def _f1(target: Classes, logits: Tensor, y: Tensor) -> Tensor:
-    return torchmetric("multiclass_f1_score", logits.argmax(1), y, logits.shape[1], "macro")
+    return torchmetric("multiclass_f1_score", target.predicted(logits), y, logits.shape[1], "macro")
 
 
 def _roc_auc(target: Classes, logits: Tensor, y: Tensor) -> Tensor | float:
@@ -55,13 +55,15 @@ def _of_the_positive(
 ) -> Tensor | float:
     scores, actual = target.for_metric(logits, y, is_binary=True)
     if from_labels:
-        scores = (logits.argmax(1) == target.positive_class).long()
+        scores = (target.predicted(logits) == target.positive_class).long()
     return torchmetric(name, scores, actual) if actual.any() else math.nan
 
 
-def _counts(logits: Tensor, y: Tensor, weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _counts(
+    target: Classes, logits: Tensor, y: Tensor, weights: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
     """For each trial and class: the rows that are right, that are of it, and that are called it."""
-    predicted, empty = logits.argmax(2), logits.new_zeros(len(logits), logits.shape[2])
+    predicted, empty = target.predicted(logits), logits.new_zeros(len(logits), logits.shape[2])
     return (
         empty.scatter_add(1, y, weights * (predicted == y)),
         empty.scatter_add(1, y, weights),
@@ -72,24 +74,24 @@ def _counts(logits: Tensor, y: Tensor, weights: Tensor) -> tuple[Tensor, Tensor,
 def _stacked_balanced_accuracy(
     target: Classes, logits: Tensor, y: Tensor, weights: Tensor
 ) -> Tensor:
-    right, actual, _ = _counts(logits, y, weights)
+    right, actual, _ = _counts(target, logits, y, weights)
     return (right / actual).nanmean(1)
 
 
 def _stacked_f1(target: Classes, logits: Tensor, y: Tensor, weights: Tensor) -> Tensor:
-    right, actual, predicted = _counts(logits, y, weights)
+    right, actual, predicted = _counts(target, logits, y, weights)
     return (2 * right / (actual + predicted)).nanmean(1)
 
 
 def _stacked_precision(target: Classes, logits: Tensor, y: Tensor, weights: Tensor) -> Tensor:
     right, actual, predicted = (
-        counts[:, target.positive_class] for counts in _counts(logits, y, weights)
+        counts[:, target.positive_class] for counts in _counts(target, logits, y, weights)
     )
     return (right / predicted.where(predicted > 0, 1)).where(actual > 0, math.nan)
 
 
 def _stacked_recall(target: Classes, logits: Tensor, y: Tensor, weights: Tensor) -> Tensor:
-    right, actual, _ = _counts(logits, y, weights)
+    right, actual, _ = _counts(target, logits, y, weights)
     return (right / actual)[:, target.positive_class]
 
 

@@ -21,17 +21,15 @@ from trainkit.common.statistics import (
 )
 from trainkit.common.text import listed, quoted, with_counts
 from trainkit.targets import linear
-from trainkit.targets.class_metrics import ACCURACY, OF_ANY_CLASSES, OF_TWO_CLASSES, torchmetric
+from trainkit.targets.class_metrics import ACCURACY, OF_ANY_CLASSES, OF_TWO_CLASSES
 from trainkit.targets.logistic import log_softmax, logistic
 from trainkit.targets.metric import LOSS, Metric
+from trainkit.targets.mistakes import confident_mistakes, confusion
 from trainkit.targets.target import RowNames, Scored, Target
 
 if TYPE_CHECKING:
     import polars as pl
     from torch import Tensor
-
-MOST_CLASSES_DRAWN = 40
-MOST_MISTAKES_LISTED = 12
 
 
 class Classes(Target):
@@ -64,13 +62,45 @@ class Classes(Target):
     def positive_class(self) -> int:
         return self.labels.index(self.positive) if self.positive is not None else 1
 
+    def with_threshold(self, threshold: float | str | None) -> Self:
+        if len(self.labels) != 2:
+            return super().with_threshold(threshold)
+        return (
+            self.model_copy(update={"threshold": threshold})
+            if isinstance(threshold, float)
+            else self
+        )
+
+    @property
+    def cutoff(self) -> float:
+        """The threshold, or the one that class weights amount to."""
+        weights = self.class_weights or [1.0, 1.0]
+        return self.threshold or weights[1 - self.positive_class] / sum(weights)
+
+    def unbiased(self) -> Self:
+        return self.model_copy(update={"class_weights": None, "threshold": None})
+
+    def log_odds(self, outputs: Any) -> Any:
+        """Of the positive class, from an array or a tensor."""
+        own, other = self.positive_class, 1 - self.positive_class
+        bias = float(self._offsets[own] - self._offsets[other])
+        return outputs[..., own] - outputs[..., other] - bias
+
+    def predicted(self, outputs: Any) -> Any:
+        """The class numbers, from an array or a tensor. There may be a threshold for each row."""
+        if self.threshold is None:
+            return outputs.argmax(-1)
+        least = np.log(self.threshold) - np.log1p(-self.threshold)
+        least = least if isinstance(outputs, np.ndarray) else outputs.new_tensor(least)
+        return ((self.log_odds(outputs) >= least) == bool(self.positive_class)) * 1
+
     def encode(self, values: np.ndarray) -> np.ndarray:
         return values.reshape(-1).astype(np.int64)
 
     def decode(self, outputs: np.ndarray) -> pl.DataFrame:
         import polars as pl
 
-        best = pl.Series(outputs.argmax(1)).set(pl.Series(np.isnan(outputs[:, 0])), None)
+        best = pl.Series(self.predicted(outputs)).set(pl.Series(np.isnan(outputs[:, 0])), None)
         columns = zip(self.labels, self.expected(outputs).T, strict=True)
         probabilities = [pl.Series(f"probability_{c}", p, nan_to_null=True) for c, p in columns]
         return pl.DataFrame([pl.Series("prediction", self.labels).gather(best), *probabilities])
@@ -93,6 +123,8 @@ class Classes(Target):
         return len(self.labels)
 
     def fits(self, output_size: int) -> bool:
+        if self.threshold and not (output_size == 2 and self.positive in self.labels):
+            return False
         return len(self.labels) == len(set(self.labels)) == len(self._offsets) == output_size
 
     def check_outputs(self, outputs: Tensor) -> None:
@@ -135,7 +167,10 @@ class Classes(Target):
         return np.log(np.maximum(expected, np.finfo(float).tiny)) + self._offsets
 
     def row_terms(self, outputs: Tensor, y: Tensor) -> dict[str, Tensor]:
-        right = outputs.transpose(1, 2).max(1).indices == y
+        is_plain = self.threshold is None  # and then quicker with the rows last
+        right = (
+            outputs.transpose(1, 2).max(1).indices if is_plain else self.predicted(outputs)
+        ) == y
         return {
             LOSS: self.losses(self.calibrated(outputs), y),
             "accuracy": right.cpu().double().unsqueeze(2),
@@ -149,7 +184,7 @@ class Classes(Target):
         return self.all_metrics if len(self.labels) == 2 else OF_ANY_CLASSES
 
     def row_errors(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return (outputs.argmax(1) != y).astype(np.float64)
+        return (self.predicted(outputs) != y).astype(np.float64)
 
     def intervals(
         self, held_out: Scored, training: Scored, dependence: Dependence
@@ -174,43 +209,9 @@ class Classes(Target):
 
     def evidence(self, outputs: np.ndarray, y: np.ndarray, names: RowNames) -> dict[str, Any]:
         return {
-            "confusion": self._confusion(outputs, y),
-            "misread": self._confident_mistakes(outputs, y, names),
+            "confusion": confusion(self, outputs, y),
+            "misread": confident_mistakes(self, outputs, y, names),
         }
-
-    def _confusion(self, logits: np.ndarray, y: np.ndarray) -> dict[str, Any]:
-        """Counts by [actual][predicted]. Of many classes, those that take part in most mistakes."""
-        import torch
-
-        pairs = torch.tensor(logits.argmax(1)), torch.tensor(y)
-        counts = torchmetric("multiclass_confusion_matrix", *pairs, len(self.labels)).numpy()
-        mistakes = counts.sum(0) + counts.sum(1) - 2 * counts.diagonal()
-        shown = np.sort(np.argsort(-mistakes, kind="stable")[:MOST_CLASSES_DRAWN])
-        return {
-            "labels": [self.labels[i] for i in shown],
-            "counts": counts[shown][:, shown].tolist(),
-            "totals": counts.sum(1)[shown].tolist(),
-        }
-
-    def _confident_mistakes(
-        self, logits: np.ndarray, y: np.ndarray, names: RowNames
-    ) -> list[dict[str, Any]]:
-        """These are the likeliest to be mislabelled rows."""
-        predicted = logits.argmax(1)
-        wrong = np.flatnonzero(predicted != y)
-        confidence = self.expected(logits[wrong])[np.arange(len(wrong)), predicted[wrong]]
-        worst = np.argsort(-confidence, kind="stable")[:MOST_MISTAKES_LISTED]
-        return [
-            {
-                "row": name,
-                "actual": self.labels[y[row]],
-                "predicted": self.labels[predicted[row]],
-                "probability": probability,
-            }
-            for row, name, probability in zip(
-                wrong[worst], names(wrong[worst]), confidence[worst].tolist(), strict=True
-            )
-        ]
 
     def constant_guess(self, y: np.ndarray, weights: Weights = None) -> dict[str, np.ndarray]:
         # A class without training rows gets half a row's share, to keep the loss finite.
@@ -248,12 +249,12 @@ class Classes(Target):
         return f"Precision and recall are those of the class {quoted(positive)} (data.positive)."
 
     def describe_outputs(self) -> str:
-        if self.class_weights:
-            return (
-                f"a logit for each class, the largest being the prediction: {listed(self.labels)}; "
-                "the probabilities are softmax(output - log(class_weights))"
-            )
-        return f"a logit for each class, which softmax makes probabilities: {listed(self.labels)}"
+        rule = "the largest logit is the prediction"
+        if self.threshold:
+            rule = f"predict {quoted(str(self.positive))} from a probability of {self.threshold}"
+        logits = "output - log(class_weights)" if self.class_weights else "output"
+        names = listed(self.labels)
+        return f"a logit for each class: {names}; the probabilities are softmax({logits}); {rule}"
 
     def describe_answer(self, outputs: np.ndarray, y: np.ndarray) -> tuple[str, str]:
         label, *probabilities = self.decode(outputs).row(0)

@@ -43,6 +43,8 @@ class Target(Stored):
     """A value is trained on as (value - mean) / scale."""
     positive: str | None = None
     """Of two labels, the one that precision and recall are about."""
+    threshold: float | None = Field(default=None, gt=0, lt=1)
+    """Of two classes, the least probability at which the positive one is predicted."""
 
     all_metrics: ClassVar[tuple[Metric, ...]]
     headline: ClassVar[Metric]
@@ -77,6 +79,17 @@ class Target(Stored):
     @abstractmethod
     def decode(self, outputs: np.ndarray) -> pl.DataFrame:
         """`prediction`, and any other columns of the answer. A row of NaN is left empty."""
+
+    def with_threshold(self, threshold: float | str | None) -> Self:
+        """The target under this setting. A rule's number is only chosen after training."""
+        if threshold is not None:
+            has = f"has {len(self.labels):,}" if self.labels else "is not a class"
+            raise UserError(f'threshold is for two classes, and "{self.name}" {has}. Leave it out.')
+        return self
+
+    def unbiased(self) -> Self:
+        """Without the weights or the threshold that favour some answers, as a baseline is."""
+        return self
 
     def typed(self, predictions: pl.Series, given: pl.DataType | None) -> pl.Series:
         """Predictions in a type that compares equal to a frame's own target column."""

@@ -9,6 +9,7 @@ from typing import Any
 from torch import Tensor
 
 from trainkit.common.building import build_function
+from trainkit.common.errors import UserError
 from trainkit.config.components import OwnLossConfig
 from trainkit.config.trial import Trial
 from trainkit.inputs.dataset import Dataset
@@ -69,7 +70,7 @@ class Learner:
         self._set_up()
 
     def _set_up(self) -> None:
-        self.objective = Objective(self.config.loss, [self.dataset])
+        self.objective = Objective(self.config.loss, [self.dataset], self.config.threshold)
         [self.target] = self.objective.targets
         self.metrics = metrics_of(self.config, self.target, self.objective)
         monitor = choose_monitor(self.config.monitor, self.config.monitor_mode, self.metrics)
@@ -146,6 +147,10 @@ class ReportingLearner(Learner):
     is_scored = False
 
     def _set_up(self) -> None:
+        if self.config.threshold is not None:
+            raise UserError(
+                "threshold needs a model that trainkit scores. Apply it in your own code."
+            )
         self.directions: dict[str, bool | None] = {}  # of the torchmetrics objects that it logs
         specs = [part.spec() for part in self.config.callbacks.values()]
         self.watched = [(s["monitor"], s.get("mode", "min")) for s in specs if s.get("monitor")]

@@ -37,7 +37,7 @@ class TrainingModule(LightningModule):
         if isinstance(first, ReportingLearner):
             self.objective, self.history = first.whole_step, StepHistory(first.has_validation)
         else:
-            self.objective = Objective(self.config.loss, datasets)
+            self.objective = Objective(self.config.loss, datasets, self.config.threshold)
             self.history = History(learners, self.objective)
 
         val_plan = held_out_batches(self.config, first.dataset.val, self.plan, "val")

@@ -29,7 +29,12 @@ class Objective(nn.Module):
 
     class_weights: Tensor | None  # [trials, classes]
 
-    def __init__(self, config: LossConfig | OwnLossConfig, datasets: Sequence[Dataset]) -> None:
+    def __init__(
+        self,
+        config: LossConfig | OwnLossConfig,
+        datasets: Sequence[Dataset],
+        threshold: float | str | None = None,
+    ) -> None:
         super().__init__()
         self.is_standard = config == LossConfig()
         self.own: Callable[[Tensor, Tensor], Tensor] | None = None
@@ -39,7 +44,9 @@ class Objective(nn.Module):
         else:
             self.smoothing, balanced = config.label_smoothing, config.class_weights == "balanced"
         self.targets = [
-            d.target.for_loss(d.train.targets, balanced, self.smoothing, d.train.weights)
+            d.target.with_threshold(threshold).for_loss(
+                d.train.targets, balanced, self.smoothing, d.train.weights
+            )
             for d in datasets
         ]
         weights = [target.loss_weights for target in self.targets]

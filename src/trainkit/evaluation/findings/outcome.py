@@ -39,7 +39,7 @@ def no_signal(record: RunRecord, dataset: Dataset, remedy: str | None) -> Findin
     elif verdict.within_noise and (verdict.gain or 0) >= 20:
         message += "The gain may be real, but so few cannot show it."
         changes = {"data.val": 0.4} if 0 < (setting(record, "data.val") or 0) < 0.4 else {}
-    elif verdict_on(dataset, dataset.target, baselines.linear.outputs).beats:
+    elif verdict_on(dataset.val, baselines, dataset.target, baselines.linear.outputs).beats:
         message += "A linear model does beat it, so there is something to learn."
         changes = {"model": "linear"}
     else:
@@ -79,9 +79,10 @@ def imbalance(record: RunRecord) -> Finding | None:
         f"Accuracy of {figure(accuracy)} flatters the model: counting each class alike it is "
         f'{figure(balanced)}, and of the {rows:,} rows of "{label}" it gets {right:,} right.'
     )
-    if setting(record, "loss.class_weights") != "none":
+    if setting(record, "loss.class_weights") != "none" or record.threshold:
         return finding("imbalance", message, {})
     # It is a trade, and so no suggestion for a model that works.
-    message += " loss.class_weights=balanced would find more of them, and more false ones too."
+    remedy = "threshold=f1 or " * bool(record.data.positive) + "loss.class_weights=balanced"
+    message += f" {remedy} would find more of them, and more false ones too."
     is_lost = record.verdict is not None and not record.verdict.beats
     return finding("imbalance", message, {"loss.class_weights": "balanced"} if is_lost else {})

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from trainkit.report.html.charts import BLUE, GREY, INK, ORANGE, Chart, axis, dots, line, named_axis
+from trainkit.report.html.thresholds import threshold_charts
 from trainkit.runs.record import RunRecord
 
 _MOST_CLASSES_WITH_COUNTS = 20
@@ -13,7 +14,7 @@ _MOST_CLASSES_WITH_COUNTS = 20
 def prediction_charts(record: RunRecord) -> list[Chart]:
     evidence, target = record.evidence, record.data.target
     if confusion := evidence.get("confusion"):
-        return [_confusion_matrix(confusion, len(record.data.labels))]
+        return [_confusion_matrix(confusion, len(record.data.labels)), *threshold_charts(record)]
     if forecast := evidence.get("forecast"):
         return [_forecast(forecast, target, record.baseline.kind if record.baseline else "")]
     if points := evidence.get("predictions"):

@@ -1,7 +1,7 @@
 """The end of a run: its figures, the baselines, the verdict and the findings."""
 
 from trainkit.common.terminal import heading, paragraph, say, table
-from trainkit.common.text import figure
+from trainkit.common.text import figure, quoted
 from trainkit.report.notes import notes_on_figures
 from trainkit.runs.record import TRACEBACK_FILE, Baseline, Finding, RunRecord
 from trainkit.targets.metric import LOSS, SPLIT_WORDS, figure_name
@@ -13,6 +13,7 @@ def show_results(record: RunRecord) -> None:
         paragraph(f"The whole traceback is in its folder, in {TRACEBACK_FILE}.")
     if record.final:
         _show_figures(record)
+        _show_thresholds(record)
         _show_baselines(record)
     if record.findings:
         heading("Findings")
@@ -54,6 +55,21 @@ def _show_scores(record: RunRecord) -> None:
         if name != LOSS and any(key in record.intervals for key in keys):
             rows.append(["  95% interval", *(_span(record.intervals.get(key)) for key in keys)])
     table(rows, "<>")
+
+
+def _show_thresholds(record: RunRecord) -> None:
+    if len(outcomes := record.evidence.get("thresholds", {})) < 2:
+        return
+    positive = quoted(record.data.positive or "")
+    heading(f"Thresholds for {positive}, on the validation rows")
+    shares = {"precision": "precision", "recall": "recall", "f1": "its F1"}
+    shares["balanced_accuracy"] = "balanced accuracy"
+    rows = [
+        [name, f"{found['threshold']:.3g}", f"{found['flagged']:,}"]
+        + [f"{found[share]:.3f}" for share in shares]
+        for name, found in outcomes.items()
+    ]
+    table([["", "from", "flagged", *shares.values()], *rows], "<>")
 
 
 def _span(interval: tuple[float, float] | None) -> str:
