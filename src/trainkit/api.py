@@ -27,6 +27,7 @@ from trainkit.runs.record import RunRecord, read_run
 from trainkit.runs.summaries import find_runs, sound_summaries
 
 if TYPE_CHECKING:
+    from trainkit.evaluation.new_rows import Evaluation
     from trainkit.inference.predictor import Predictor
 
 
@@ -41,6 +42,9 @@ class _Trained:
 
     def predict(self, data: Any, **options: Any) -> Any:
         return self._model().predict(data, **options)
+
+    def evaluate(self, data: Any, y: Any = None, **reading: Any) -> "Evaluation":
+        return self._model().evaluate(data, y, **reading)
 
     def _model(self) -> "Predictor":
         from trainkit.inference.predictor import load

@@ -101,3 +101,8 @@ def test_a_sweep_refits_only_its_winner(rows, cli):
     assert trainkit.load(sweep).path == sweep.folder / "refit/model.json"
     assert trainkit.load(sweep.best).path == sweep.best.folder / "model.json"
     assert cli("explain", "sweep").status == 0
+
+
+def test_of_folds_in_time_only_the_last_predicts(rows):
+    sweep = train("data.folds=3", "data.time=day", launch=trainkit.sweep, out="sweep")
+    assert trainkit.load(sweep).path == sweep.runs[-1].folder / "model.json"

@@ -72,6 +72,11 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
         add("--trust-code", action="store_true", help="run the code that the export names")
         return add
 
+    def reading_options(add: Any) -> None:
+        for name in _READING:
+            kind = _true_or_false if name == "header" else str
+            add(f"--{name.replace('_', '-')}", type=kind, help=f"as data.{name} in training")
+
     command("run", "Train a run or, with -m, a sweep: the same as python run.py")
     for name, about in _SHORTHANDS.items():
         add = command(name, about, epilog="Overrides such as optim.lr=0.003, and -m, may follow.")
@@ -98,9 +103,12 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
         metavar="SHARE",
         help="add lower and upper, which hold the true value in this share of rows, such as 0.8",
     )
-    for name in _READING:
-        kind = _true_or_false if name == "header" else str
-        add(f"--{name.replace('_', '-')}", type=kind, help=f"as data.{name} in training")
+    reading_options(add)
+
+    add = model_command("evaluate", "Score a model on new labelled data", _evaluate)
+    add("input", type=_path, metavar="INPUT")
+    add("--json", action="store_true", help="print JSON, for scripts")
+    reading_options(add)
 
     add = model_command("explain", "Show what a model learned", _explain)
     add("--unit", type=int, help="the hidden unit to work through")
@@ -154,6 +162,19 @@ def _predict(args: argparse.Namespace) -> None:
     predict(
         args.run, args.input, args.output, args.rolling, args.trust_code, args.overwrite, **options
     )
+
+
+def _evaluate(args: argparse.Namespace) -> None:
+    from trainkit.inputs.table.settings import settings_as_flags
+    from trainkit.report.terminal.evaluation import show_evaluation
+
+    model = trainkit.load(args.run, args.trust_code)
+    with settings_as_flags():
+        found = model.evaluate(args.input, **{name: getattr(args, name) for name in _READING})
+    if args.json:
+        print(found.model_dump_json(indent=2, ensure_ascii=True))
+    else:
+        show_evaluation(found)
 
 
 def _explain(args: argparse.Namespace) -> None:

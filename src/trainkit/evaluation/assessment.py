@@ -46,7 +46,7 @@ def assess(
 
     baselines = baselines_of(dataset)
     record.baseline = baselines.best.entry
-    record.other_baselines = [each.entry for each in (*baselines.others, baselines.linear)]
+    record.other_baselines = baselines.other_entries
     if record.has_validation:
         record.verdict = verdict_on(dataset.val, baselines, on_val, outputs["val"])
         record.beats_baseline = record.verdict.beats

@@ -1,8 +1,9 @@
 """The simple predictors that a network has to beat, scored on its validation rows."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from trainkit.common.statistics import weighted
 from trainkit.inputs.dataset import Dataset
 from trainkit.inputs.split import Split
 from trainkit.runs.record import Baseline
+from trainkit.targets.target import Target
 
 MOST_FEATURES = 8192
 
@@ -29,39 +31,64 @@ class Baselines:
     """The naive predictor with the least error, which the verdict is against."""
     others: list[ScoredBaseline]
     linear: ScoredBaseline
+    """The best naive one again, if no linear model is known."""
+
+    @property
+    def other_entries(self) -> list[Baseline]:
+        return [each.entry for each in (*self.others, self.linear) if each is not self.best]
 
 
 @computed_once
 def baselines_of(dataset: Dataset) -> Baselines:
-    shape = (len(dataset.val), dataset.out_features)
-    naive = (
-        dataset.target.constant_guess(dataset.train.targets, dataset.train.weights)
-        | dataset.forecasts
-    )
-    scored = [_score(kind, np.broadcast_to(guess, shape), dataset) for kind, guess in naive.items()]
+    constant = dataset.target.constant_guess(dataset.train.targets, dataset.train.weights)
+    naive = constant | dataset.forecasts
+    return scored_baselines(dataset.val, dataset.target, naive, linear_outputs(dataset))
+
+
+def scored_baselines(
+    rows: Split, target: Target, naive: Mapping[str, Any], linear: np.ndarray | None
+) -> Baselines:
+    """`naive` holds each simple predictor's outputs: for each row, or the same for all."""
+    scored = [
+        _score(kind, np.broadcast_to(guess, (len(rows), np.shape(guess)[-1])), rows, target)
+        for kind, guess in naive.items()
+    ]
     best = min(scored, key=lambda baseline: baseline.errors.mean())
     others = [baseline for baseline in scored if baseline is not best]
-    return Baselines(best, others, _score("linear", linear_outputs(dataset), dataset))
+    return Baselines(
+        best, others, best if linear is None else _score("linear", linear, rows, target)
+    )
 
 
 def linear_outputs(dataset: Dataset) -> np.ndarray:
-    """On the validation rows, from a linear model of a sample of the training rows."""
+    """On the validation rows."""
+    return linear_answers(linear_fit(dataset), dataset.val)
+
+
+@computed_once
+def linear_fit(dataset: Dataset) -> np.ndarray:
+    """From a sample of the training rows: a row of slopes for each feature, then the intercepts."""
     train, target = dataset.train, dataset.target
-    features = sample(math.prod(dataset.input_shape), MOST_FEATURES)
-    rows = sample(len(train), target.rows_for_linear(len(features)))
-
-    def inputs(split: Split, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
-        return (batch.x.reshape(len(batch.x), -1)[:, features] for batch in split.batches(rows))
-
-    x = np.concatenate(list(inputs(train, rows)), dtype=float)
+    features = min(math.prod(dataset.input_shape), MOST_FEATURES)
+    rows = sample(len(train), target.rows_for_linear(features))
+    x = np.concatenate(list(_inputs(train, rows)), dtype=float)
     spread = np.where(np.ptp(x, axis=0) > 0, x.std(0), np.inf)
     weights = None if train.weights is None else train.weights[rows]
     slopes, intercepts = target.fit_linear(x / spread, train.targets[rows], weights)
-    return intercepts + np.concatenate([x / spread @ slopes for x in inputs(dataset.val)])
+    return np.vstack([slopes / spread[:, None], intercepts])
 
 
-def _score(kind: str, outputs: np.ndarray, dataset: Dataset) -> ScoredBaseline:
-    target, y, weights = dataset.target, dataset.val.targets, dataset.val.weights
+def linear_answers(fit: np.ndarray, rows: Split) -> np.ndarray:
+    return fit[-1] + np.concatenate([x @ fit[:-1] for x in _inputs(rows)])
+
+
+def _inputs(split: Split, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
+    features = sample(math.prod(split.input_shape), MOST_FEATURES)
+    return (batch.x.reshape(len(batch.x), -1)[:, features] for batch in split.batches(rows))
+
+
+def _score(kind: str, outputs: np.ndarray, rows: Split, target: Target) -> ScoredBaseline:
+    y, weights = rows.targets, rows.weights
     metrics = [
         metric for metric in target.metrics if metric.name in target.baseline_figures.values()
     ]

@@ -2,12 +2,12 @@
 
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import torch
@@ -21,7 +21,7 @@ from trainkit.common.text import counted
 from trainkit.inference.final import final_exports
 from trainkit.inference.predictions import Predictions
 from trainkit.inference.restore import damaged, restore_network
-from trainkit.inputs.encoder import Encoder, NewInputs
+from trainkit.inputs.encoder import Encoder, Labelled, NewInputs
 from trainkit.inputs.kinds import ENCODERS, encoder_class
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.settings import READING
@@ -30,6 +30,11 @@ from trainkit.runs.export import Export
 from trainkit.runs.json_files import read_json
 from trainkit.targets.kinds import stored_target
 from trainkit.targets.target import Target
+
+if TYPE_CHECKING:
+    from trainkit.evaluation.new_rows import Evaluation
+
+Read = TypeVar("Read")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +45,9 @@ class Predictor:
     target: Target
     input_shape: tuple[int, ...]
     out_features: int
+    reference: dict[str, Any]  # as in the export
+    run: Path  # what was loaded: a run's or a sweep's folder, or `path`
+    trusts_code: bool
 
     def __repr__(self) -> str:
         return f"<Predictor of {self.target.name!r} from {self.encoder.kind}: {self.path}>"
@@ -88,6 +96,18 @@ class Predictor:
         rows = [np.maximum(self.encoder.as_output_rows(o, rolling), inputs.floor) for o in outputs]
         return replace(inputs, cautions=cautions), rows
 
+    def evaluate(self, data: Any, y: Any = None, **reading: Any) -> "Evaluation":
+        """Score new data that holds its targets, or inputs and their targets `y`."""
+        from trainkit.inference.evaluation import evaluate
+
+        return evaluate(self, data if y is None else (data, y), _reading_config(reading))
+
+    def labelled_outputs(self, data: Any, reading: DataConfig) -> tuple[Labelled, list[np.ndarray]]:
+        labelled = self.encoder.labelled(data, reading, self.target)
+        if (size := self.target.output_size(labelled.rows.targets)) != self.out_features:
+            raise UserError(f"Each row needs {counted(self.out_features, 'target')}, not {size}.")
+        return labelled, self._outputs(batch.x for batch in labelled.rows.batches())[0]
+
     @torch.autocast("cpu", enabled=False)  # the caller may have it on
     def _outputs(
         self, chunks: Iterable[np.ndarray], interval: float | None = None
@@ -118,13 +138,21 @@ class Average(Predictor):
         return f"<Average of {len(self.members)} predictors of {self.target.name!r}>"
 
     def outputs(self, *request: Any, **named: Any) -> tuple[NewInputs, list[np.ndarray]]:
-        first, *others = self.members
-        inputs, outputs = first.outputs(*request, **named)
-        totals = [first.target.expected(each) for each in outputs]
-        for member in others:
-            for total, each in zip(totals, member.outputs(*request, **named)[1], strict=True):
+        return self._mean(member.outputs(*request, **named) for member in self.members)
+
+    def labelled_outputs(self, data: Any, reading: DataConfig) -> tuple[Labelled, list[np.ndarray]]:
+        return self._mean(member.labelled_outputs(data, reading) for member in self.members)
+
+    def _mean(
+        self, answers: Iterator[tuple[Read, list[np.ndarray]]]
+    ) -> tuple[Read, list[np.ndarray]]:
+        """What the first member read, and the mean of each of the members' outputs."""
+        read, outputs = next(answers)
+        totals = [self.target.expected(each) for each in outputs]
+        for member, (_, outputs) in zip(self.members[1:], answers, strict=True):
+            for total, each in zip(totals, outputs, strict=True):
                 total += member.target.expected(each)
-        return inputs, [self.target.as_outputs(total / len(self.members)) for total in totals]
+        return read, [self.target.as_outputs(total / len(self.members)) for total in totals]
 
 
 @exclusive_torch()
@@ -133,7 +161,8 @@ def load(run: str | Path, trust_code: bool = False) -> Predictor:
 
     Only `trust_code` lets it run code that it names.
     """
-    first, *others = (_load(path, trust_code) for path in final_exports(Path(run).expanduser()))
+    run = Path(run).expanduser()
+    first, *others = (_load(path, run.absolute(), trust_code) for path in final_exports(run))
     # Nothing says that outputs of the user's own, such as embeddings, can be averaged.
     if not (others and first.target.is_scored):
         return first
@@ -144,7 +173,7 @@ def load(run: str | Path, trust_code: bool = False) -> Predictor:
     return Average(**fields, members=members)
 
 
-def _load(path: Path, trust_code: bool) -> Predictor:
+def _load(path: Path, run: Path, trust_code: bool) -> Predictor:
     export = read_json(path, Export)
     kind = export.preprocessing.get("kind")
     if not isinstance(kind, str) or kind not in ENCODERS:
@@ -160,13 +189,15 @@ def _load(path: Path, trust_code: bool) -> Predictor:
     if not (target.fits(outputs) and encoder.fits(shape, outputs, target)):
         raise damaged(path, "the preprocessing does not fit the network's inputs and outputs")
     network = restore_network(path, export, trust_code, encoder.model_arguments())
-    return Predictor(path, network, encoder, target, shape, outputs)
+    return Predictor(
+        path, network, encoder, target, shape, outputs, export.reference, run, trust_code
+    )
 
 
 def _reading_config(reading: dict[str, Any]) -> DataConfig:
     for key in reading:
         if key not in READING:
-            raise UserError(f'predict has no option "{key}". {did_you_mean(key, READING)}')
+            raise UserError(f'There is no option "{key}". {did_you_mean(key, READING)}')
     given = {key: value for key, value in reading.items() if value is not None}
     try:
         return DataConfig(path="input", target="", **given)

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from trainkit.common.errors import UserError
 from trainkit.common.fields import Stored
 from trainkit.inputs.settings import DataConfig
+from trainkit.inputs.split import Split
 from trainkit.targets.target import Target
 
 if TYPE_CHECKING:
@@ -32,6 +34,15 @@ class NewInputs:
     cautions: list[str] = field(default_factory=list)  # complete once `chunks` is used up
     follows_input: bool = True  # whether there is one output row for each of the input's
     floor: np.ndarray | float = -np.inf  # the least raw output, for all output rows or for each
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """Data to evaluate on, encoded."""
+
+    rows: Split
+    notes: list[str]
+    forecasts: dict[str, np.ndarray] = field(default_factory=dict)  # as in a `Dataset`
 
 
 class Encoder(Stored):
@@ -67,6 +78,10 @@ class Encoder(Stored):
         """Read and encode a path, a frame or an array. `reading` tells a file's form."""
         raise NotImplementedError
 
+    def labelled(self, data: Any, reading: DataConfig, target: Target) -> Labelled:
+        """The same for data that holds its targets, or for a pair of inputs and targets."""
+        raise UserError("This kind of model cannot be evaluated. Score its predictions yourself.")
+
     def as_output_rows(self, outputs: np.ndarray, rolling: bool) -> np.ndarray:
         return outputs
 
@@ -101,6 +116,10 @@ class Encoder(Stored):
     def telling_words(self) -> dict[str, dict[str, list[str]]]:
         """For each column of text, the words that count most, under what they are a sign of."""
         return {}
+
+    def describe_above(self, feature: int, value: float) -> str | None:
+        """What it means for one of the features in `spans` to be above a value."""
+        return None
 
     def thumbnail(self, x: np.ndarray) -> bytes | None:
         """One encoded row as a small PNG, if it can be shown as a picture."""

@@ -13,6 +13,7 @@ from trainkit.evaluation.findings.curves import diverged
 from trainkit.evaluation.findings.diagnosis import diagnose
 from trainkit.evaluation.illustrations import line_in_units, misread_pictures
 from trainkit.evaluation.inspection import inspect_layers
+from trainkit.evaluation.reference import reference_of
 from trainkit.inputs.encoder import stored_preprocessing
 from trainkit.launch.job import Job
 from trainkit.models import SHIPPED
@@ -119,6 +120,7 @@ def _export(folder: Path, record: RunRecord, learner: Learner) -> None:
         out_features=dataset.out_features,
         dtype="float64" if learner.config.trainer.precision == "64-true" else "float32",
         preprocessing=stored_preprocessing(dataset.encoder, _exported_target(learner)),
+        reference=reference_of(dataset) if learner.is_scored else {},
         parameters=[Parameter(name=n, shape=list(p.shape)) for n, p in network.named_parameters()],
     )
     weights = {

@@ -31,7 +31,5 @@ def notes_on_figures(record: RunRecord) -> Iterator[str]:
         if record.monitor != VALIDATION_LOSS:
             yield f"This epoch had the best {kind.words_for(record.monitor.name)} (monitor)."
         yield "The validation rows chose this epoch, so their figures flatter it a little."
-    if data.split.startswith("in order of") and not (
-        data.scored_on_training_rows or record.config.get("refit")
-    ):
+    if data.in_time_order and not (data.scored_on_training_rows or record.config.get("refit")):
         yield "This model has not learned from the latest rows. For one to use, add refit=true."

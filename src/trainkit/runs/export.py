@@ -36,6 +36,8 @@ class Export(BaseModel):
     out_features: PositiveInt
     dtype: Literal["float32", "float64"] = "float32"
     preprocessing: dict[str, Any]
+    reference: dict[str, Any] = {}
+    """What `evaluate` needs to know of the training rows."""
     parameters: list[Parameter]
     weights_file: Literal["model.safetensors"] | None = None
     weights: dict[str, Any] = {}
@@ -53,10 +55,13 @@ def has_export(folder: Path) -> bool:
 
 
 def write_export(folder: Path, export: Export, weights: dict[str, np.ndarray]) -> None:
-    fields = export.model_dump(exclude={"weights"})
+    fields = export.model_dump(exclude={"weights", "reference", "weights_file"})
+    fields |= {"reference": None, "weights_file": None}  # in this order, for `has_export`
     if sum(array.size for array in weights.values()) > MAX_READABLE_WEIGHTS:
         write_atomically(folder / WEIGHTS_FILE, safetensors.numpy.save(weights))
         fields["weights_file"], weights = WEIGHTS_FILE, {}
     # Indexing with () turns an array of no dimensions into a number, and leaves others alone.
     listed = {name: array[()] for name, array in weights.items()}
-    write_json(folder / MODEL_FILE, fields, compact={"weights": listed})
+    write_json(
+        folder / MODEL_FILE, fields, compact={"reference": export.reference, "weights": listed}
+    )

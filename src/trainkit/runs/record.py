@@ -80,6 +80,10 @@ class DataSummary(Entry):
     scored_on_training_rows: bool = False
 
     @property
+    def in_time_order(self) -> bool:
+        return self.split.startswith("in order of")
+
+    @property
     def target_kind(self) -> "type[Target]":
         from trainkit.targets.kinds import TARGETS  # a config is checked without importing NumPy
 

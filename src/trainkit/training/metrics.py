@@ -10,6 +10,7 @@ from torch import Tensor
 
 from trainkit.common.building import blamed, build_function
 from trainkit.common.errors import UserError
+from trainkit.config.components import Part
 from trainkit.config.schema import Config
 from trainkit.targets.metric import OBJECTIVE, Metric
 from trainkit.targets.target import Target
@@ -27,14 +28,18 @@ def metrics_of(config: Config, target: Target, objective: Objective) -> dict[str
     for name, part in config.metrics.items():
         if name in (*metrics, OBJECTIVE):
             raise UserError(f"metrics.{name}: trainkit records val_{name} itself. Rename yours.")
-        with blamed(f"metrics.{name} cannot be built"):
-            own = build_function(part.spec(), **target.metric_arguments())
-        if isinstance(own, torchmetrics.Metric):
-            own.set_dtype(torch.float64)
-            own.distributed_available_fn = bool  # never: each process sees all validation rows
-        direction = getattr(own, "higher_is_better", None)
-        metrics[name] = Metric(name, name, direction, partial(_own, own, _is_binary(own)))
+        metrics[name] = own_metric(name, part, target)
     return metrics
+
+
+def own_metric(name: str, part: Part, target: Target) -> Metric:
+    with blamed(f"metrics.{name} cannot be built"):
+        own = build_function(part.spec(), **target.metric_arguments())
+    if isinstance(own, torchmetrics.Metric):
+        own.set_dtype(torch.float64)
+        own.distributed_available_fn = bool  # never: each process sees all validation rows
+    direction = getattr(own, "higher_is_better", None)
+    return Metric(name, name, direction, partial(_own, own, _is_binary(own)))
 
 
 def _objective(

@@ -12,9 +12,12 @@ def winning_trials(comparison: Comparison) -> list[Path]:
     """None if no trial has a score, or if the scores are of different data."""
     if comparison.command is None or comparison.apart:
         return []
-    scored = [
+    records = {Path(name): read_run_head(Path(name)) for name in comparison.groups[0].folders}
+    scored = {folder: record for folder, record in records.items() if record.kept_epoch}
+    # Each fold in time trains on all the rows of those before it, which would only dilute it.
+    most = max(record.shapes["train_x"][0] for record in scored.values())
+    return [
         folder
-        for folder in map(Path, comparison.groups[0].folders)
-        if read_run_head(folder).status in ("finished", "pruned")
-    ]
-    return scored[:MOST_TRIALS]
+        for folder, record in scored.items()
+        if not record.data.in_time_order or record.shapes["train_x"][0] == most
+    ][:MOST_TRIALS]

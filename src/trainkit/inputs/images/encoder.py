@@ -11,7 +11,7 @@ from PIL import Image
 from pydantic import Field, PositiveFloat, model_validator
 
 from trainkit.common.text import listed
-from trainkit.inputs.encoder import Encoder, NewInputs, Parts, Scaling, even_slices
+from trainkit.inputs.encoder import Encoder, Labelled, NewInputs, Parts, Scaling, even_slices
 from trainkit.inputs.images.decoding import WHITE, decode_all, widened
 from trainkit.inputs.settings import DataConfig
 from trainkit.targets.target import Target
@@ -86,6 +86,11 @@ class ImageEncoder(Encoder):
         from trainkit.inputs.images.prediction import image_inputs  # training needs no Polars
 
         return image_inputs(data, self)
+
+    def labelled(self, data: Any, reading: DataConfig, target: Target) -> Labelled:
+        from trainkit.inputs.images.prediction import labelled_images
+
+        return labelled_images(data, self, target.labels)
 
     def describe_inputs(self) -> str:
         names = listed(self.feature_names)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
+from zipfile import BadZipFile
 
 import numpy as np
 import polars as pl
@@ -14,9 +15,12 @@ from torch import Tensor
 
 from trainkit.common.errors import UserError
 from trainkit.common.fields import Stored
-from trainkit.inputs.encoder import Encoder, NewInputs
-from trainkit.inputs.own.items import inputs_and_target
+from trainkit.common.text import counted
+from trainkit.inputs.encoder import Encoder, Labelled, NewInputs
+from trainkit.inputs.own.items import collate_numbers, inputs_and_target
 from trainkit.inputs.settings import DataConfig
+from trainkit.inputs.split import ArraySplit
+from trainkit.targets.target import Target
 
 
 class Input(Stored):
@@ -105,6 +109,44 @@ class TensorEncoder(Encoder):
                 f"{name} is blank or infinite at {bad[0].tolist()}. Correct that value."
             )
         return NewInputs(pl.DataFrame(), [np.ascontiguousarray(x)], follows_input=False)
+
+    def labelled(self, data: Any, reading: DataConfig, target: Target) -> Labelled:
+        """A pair of inputs and targets, a Dataset of them, or a .npz file that holds x and y."""
+        try:
+            x, y = self._as_pair(data)
+            y = np.asarray(y, dtype=float)
+        except (
+            OSError,
+            ValueError,
+            EOFError,
+            TypeError,
+            KeyError,
+            IndexError,
+            BadZipFile,
+        ) as error:
+            raise UserError(
+                f"Cannot read inputs and targets ({error}). Give a .npz file with the arrays x "
+                "and y or, in Python, those two arrays or a Dataset."
+            ) from error
+        shape = np.shape(x)[1:] if self.any_shape else self.shape
+        [x] = self.new_inputs(x, reading, shape, rolling=False).chunks
+        if not (len(x) and y.shape[:1] == x.shape[:1] and np.isfinite(y).all()):
+            raise UserError(f"Each of the {len(x):,} rows needs a target that is a finite number.")
+        if target.labels and (y.size > len(x) or not np.isin(y, range(len(target.labels))).all()):
+            raise UserError(f"The targets must be class numbers up to {len(target.labels) - 1}.")
+        rows = ArraySplit(x.astype(np.float32, copy=False), target.encode(y), np.arange(len(x)))
+        return Labelled(rows, [f"Read {counted(len(x), 'row')}."])
+
+    def _as_pair(self, data: Any) -> tuple[Any, Any]:
+        if isinstance(data, torch.utils.data.Dataset):
+            batches = torch.utils.data.DataLoader(data, 256, collate_fn=collate_numbers)
+            x, y = map(np.concatenate, zip(*map(self.pair, batches), strict=True))
+        elif isinstance(data, str | os.PathLike):
+            stored = np.load(Path(data).expanduser())
+            x, y = stored["x"], stored["y"]
+        else:
+            x, y = data if isinstance(data, tuple) else ()
+        return x, y
 
     def describe_inputs(self) -> str:
         return "rows as your Dataset gives them"

@@ -6,13 +6,15 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
+from trainkit.common.fields import Stored
 from trainkit.common.text import listed
-from trainkit.inputs.encoder import Encoder, NewInputs, Parts, Scaling
+from trainkit.inputs.encoder import Encoder, Labelled, NewInputs, Parts, Scaling
 from trainkit.inputs.series.blanks import SeasonalFill, bridges, count_in, filled
 from trainkit.inputs.series.calendars import Calendar
 from trainkit.inputs.series.columns import Columns
+from trainkit.inputs.series.history import History
 from trainkit.inputs.series.prediction import every_row, next_steps
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.reading import read_table
@@ -21,6 +23,24 @@ from trainkit.targets.target import Target
 
 MAX_STEPS = 10_000  # in a window, and in a horizon
 _LARGEST = 1e18  # so that an input and its square fit in float32
+
+
+class Ending(Stored):
+    """The last steps that training read, which later history is told from and may go on from."""
+
+    steps: PositiveInt
+    """How many there were in all."""
+    values: list[list[float | None]] = Field(min_length=1)
+    times: list[float] | None
+    season: PositiveInt | None
+    """That of the seasonal baseline."""
+
+    @classmethod
+    def of(cls, history: History, window: int, season: int | None) -> Self:
+        last = slice(-max(window, season or 0), None)
+        values = np.where(np.isnan(history.values[last]), None, history.values[last])  # type: ignore[call-overload]
+        times = history.timeline.times[last].tolist() if history.timeline else None
+        return cls(steps=len(history), values=values.tolist(), times=times, season=season)
 
 
 class SeriesEncoder(Encoder):
@@ -54,6 +74,7 @@ class SeriesEncoder(Encoder):
     """By column. In any other, a blank takes the last value before it."""
     nonnegative: bool = False
     """Whether forecasts stay at or above 0 until the history goes below it."""
+    ending: Ending | None = None
 
     can_roll = True
 
@@ -125,6 +146,11 @@ class SeriesEncoder(Encoder):
     ) -> NewInputs:
         table = read_table(data, reading, expected=self.feature_names)
         return (every_row if rolling else next_steps)(table, self, reading)
+
+    def labelled(self, data: Any, reading: DataConfig, target: Target) -> Labelled:
+        from trainkit.inputs.series.later import later_steps  # which imports this
+
+        return later_steps(read_table(data, reading, expected=self.feature_names), self, reading)
 
     def as_output_rows(self, outputs: np.ndarray, rolling: bool) -> np.ndarray:
         """The first step of every forecast, or every step of the one forecast."""

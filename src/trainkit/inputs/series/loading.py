@@ -12,7 +12,7 @@ from trainkit.inputs.dataset import Dataset
 from trainkit.inputs.outliers import find_outliers
 from trainkit.inputs.series.blanks import choose_fill, forward_filled
 from trainkit.inputs.series.columns import Columns, choose_columns
-from trainkit.inputs.series.encoder import MAX_STEPS, SeriesEncoder
+from trainkit.inputs.series.encoder import MAX_STEPS, Ending, SeriesEncoder
 from trainkit.inputs.series.history import History, read_history
 from trainkit.inputs.series.seasons import USUAL_WINDOW, choose_window, find_season, naive_forecasts
 from trainkit.inputs.series.spans import span_from_file, split_history, windows_of
@@ -90,7 +90,9 @@ def _dataset(history: History, config: DataConfig, look_back: bool) -> Dataset:
         val=rows[scored],
         test=rows.get("test"),
         target=quantity.model_copy(update={"mean": encoder.means[0], "scale": encoder.scales[0]}),
-        encoder=encoder,
+        encoder=encoder.model_copy(
+            update={"ending": Ending.of(val_history, encoder.window, season)}
+        ),
         digest=hashlib.sha256("".join(digests).encode()).hexdigest(),
         split=words + ("" if look_back else ", each window inside its split"),
         notes=notes,

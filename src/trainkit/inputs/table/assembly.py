@@ -9,22 +9,20 @@ import numpy as np
 
 from trainkit.common.errors import UserError
 from trainkit.common.statistics import Dependence
-from trainkit.common.text import counted, listed
+from trainkit.common.text import listed
 from trainkit.inputs.dataset import Dataset
 from trainkit.inputs.partition import partition_rows
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.split import ArraySplit
-from trainkit.inputs.table.columns import Fitted, RawColumn
+from trainkit.inputs.table.columns import Fitted
 from trainkit.inputs.table.encoder import TableEncoder, check_values
 from trainkit.inputs.table.kinds import category
-from trainkit.inputs.table.notes import column_notes, count_note, target_notes
+from trainkit.inputs.table.labelled import labelled_rows
+from trainkit.inputs.table.notes import column_notes, target_notes
 from trainkit.inputs.table.parsed import ParsedTable
-from trainkit.inputs.table.splitting.guess import SplitBy
 from trainkit.inputs.table.table import Table
 from trainkit.inputs.table.threads import each
 from trainkit.inputs.table.training_rows import TrainingRows
-from trainkit.inputs.table.weights import read_weights
-from trainkit.targets.target import Target
 
 
 def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig) -> Dataset:
@@ -85,7 +83,7 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
     if parsed.weight_column:  # scores under other weights are not comparable
         digest = hashlib.sha256(f"{digest} weight {parsed.weight_column}".encode()).hexdigest()
     for side, table in apart.items():
-        held_out[side], more = _rows_apart(table, parsed, encoder, target, config, unit)
+        held_out[side], more = labelled_rows(table, encoder, target, config, unit)
         notes += [f"{side.capitalize()} file: {note[0].lower()}{note[1:]}" for note in more]
         digest = hashlib.sha256(f"{digest} {side} {table.digest}".encode()).hexdigest()
         if shared := _rows_in_common(held_out[side], as_new or train):
@@ -142,54 +140,13 @@ def _encoder(parsed: ParsedTable, fitted: list[Fitted], config: DataConfig) -> T
         columns=parsed.names,
         target_column=parsed.target.target.name,
         weight_column=parsed.weight_column,
+        target_form=parsed.target.form,
+        group_column=by.column if (by := parsed.split_by) and by.groups is not None else None,
+        in_time_order=bool(by and by.times is not None),
         has_header=parsed.has_header,
         missing=config.missing,
         blanks=config.blanks,
     )
-
-
-def _rows_apart(
-    table: Table,
-    parsed: ParsedTable,
-    encoder: TableEncoder,
-    target: Target,
-    config: DataConfig,
-    unit: float,
-) -> tuple[ArraySplit, list[str]]:
-    """A separate file's rows, encoded as they would be for prediction, and notes on them."""
-    name = encoder.match(table).get(target.name)
-    if name is None:
-        raise UserError(f'{table.source} lacks the target "{target.name}", so it cannot be scored.')
-    values = parsed.target.read_alike(table, name)
-    keep = ~np.isnan(values)
-    if not keep.any():
-        raise UserError(f"{table.source}: the target is blank in every row.")
-    notes = list(table.notes)
-    if not keep.all():
-        notes.append(f"Left out {counted(int((~keep).sum()), 'row')} with no target.")
-    weights = None
-    if column := encoder.weight_column:
-        name = encoder.match(table).get(column) or table.find(column, "data.weight")
-        weights = read_weights(table, name, keep, config.decimal) / unit
-        weights = weights[keep := weights > 0]
-    encoded = encoder.encode(table.where(keep), config)
-    for heading, masks in (
-        ("Blanks filled", encoded.imputed),
-        ("Unlike any in training", encoded.unfamiliar),
-    ):
-        notes += count_note(heading, {name: mask.sum() for name, mask in masks.items()})
-    dependence = _dependence_apart(table.where(keep), parsed.split_by, config)
-    return ArraySplit(
-        encoded.x, target.encode(values[keep]), np.flatnonzero(keep), dependence, weights=weights
-    ), notes
-
-
-def _dependence_apart(table: Table, by: SplitBy | None, config: DataConfig) -> Dependence:
-    if by and by.groups is not None and (name := table.match(by.column)):
-        return Dependence(
-            groups=category.parse(RawColumn(table, name, config, len(table))).comparable()
-        )
-    return Dependence(in_time_order=bool(by and by.times is not None))
 
 
 def _rows_in_common(rows: ArraySplit | None, train: ArraySplit) -> int:

@@ -94,6 +94,10 @@ class Input(Stored):
     def write(self, values: np.ndarray, out: np.ndarray) -> None:
         """Write values as features, into [rows, features] of zeros."""
 
+    def describe_above(self, feature: int, value: float) -> str | None:
+        """In the column's own terms, what it means for one of its features to be above a value."""
+        return None
+
     @abstractmethod
     def blank(self, values: np.ndarray) -> np.ndarray: ...
 

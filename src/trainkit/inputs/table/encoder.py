@@ -1,6 +1,6 @@
 """A table's rows as the model's inputs, in training and in prediction alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -8,12 +8,14 @@ from pydantic import Field, model_validator
 
 from trainkit.common.errors import UserError, did_you_mean
 from trainkit.common.text import listed, quoted
-from trainkit.inputs.encoder import Encoder, NewInputs, Parts, Scaling
+from trainkit.inputs.encoder import Encoder, Labelled, NewInputs, Parts, Scaling
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.kinds import AnyInput
+from trainkit.inputs.table.labelled import labelled_rows
 from trainkit.inputs.table.prediction import table_inputs
 from trainkit.inputs.table.reading import read_table
 from trainkit.inputs.table.table import Table
+from trainkit.inputs.table.target_form import TargetForm
 from trainkit.inputs.table.threads import each
 from trainkit.targets.target import Target
 
@@ -38,6 +40,10 @@ class TableEncoder(Encoder):
     """Every column of the training file, to match a file without a header by position."""
     target_column: str
     weight_column: str | None = None
+    target_form: TargetForm = Field(default_factory=TargetForm)
+    group_column: str | None = None
+    in_time_order: bool = False
+    """With `group_column`, how rows share their luck when they are scored."""
     has_header: bool = True
     missing: Literal["impute", "error"] = "impute"
     blanks: list[float | str] = Field(default_factory=list)
@@ -65,6 +71,23 @@ class TableEncoder(Encoder):
         self, data: Any, reading: DataConfig, input_shape: tuple[int, ...], rolling: bool
     ) -> NewInputs:
         return table_inputs(data, self, reading)
+
+    def labelled(self, data: Any, reading: DataConfig, target: Target) -> Labelled:
+        if not isinstance(data, tuple):
+            return Labelled(*labelled_rows(self.read(data, reading), self, target, reading))
+        table, y = self.read(data[0], reading), self.read({target.name: data[1]})
+        if len(y) != len(table):
+            raise UserError(f"There are {len(table):,} rows, and {len(y):,} targets.")
+        table = replace(table, cells=table.cells.with_columns(y.cells))
+        return Labelled(*labelled_rows(table, self, target, reading))
+
+    def describe_above(self, feature: int, value: float) -> str | None:
+        for used, span in zip(self.inputs, self.spans.values(), strict=True):
+            if used.marks_blanks and feature == span.stop - 1:
+                return "blank"
+            if feature < span.stop:
+                return used.describe_above(feature - span.start, value)
+        return None
 
     def describe_inputs(self) -> str:
         names = listed(self.feature_names)

@@ -2,21 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 import polars as pl
 
 from trainkit.common.errors import UserError
 from trainkit.common.text import listed, quoted
-from trainkit.inputs.outliers import codes_outside, without_codes
+from trainkit.inputs.outliers import without_codes
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.columns import is_numeric
 from trainkit.inputs.table.dates import looks_like_dates
-from trainkit.inputs.table.labels import as_text, look_up, parse_labels, read_known, tally
+from trainkit.inputs.table.labels import as_text, look_up, parse_labels, tally
 from trainkit.inputs.table.numbers import parse_numbers, shared_unit
 from trainkit.inputs.table.table import Table
 from trainkit.inputs.table.target_codes import Context, target_codes
+from trainkit.inputs.table.target_form import TargetForm, places_among
 from trainkit.targets.classes import Classes
 from trainkit.targets.quantities import Quantities
 from trainkit.targets.target import Target
@@ -30,7 +30,7 @@ class TargetColumn:
     target: Target  # not yet fitted
     values: np.ndarray  # class numbers or quantities, NaN where blank
     reason: str  # for its kind, with the setting that overrules it
-    read_alike: Callable[[Table, str], np.ndarray]  # the values of this column in another file
+    form: TargetForm
     decimal: str | None = None
     missing: list[float] = field(default_factory=list)  # the codes that were made blanks
     notes: list[str] = field(default_factory=list)
@@ -88,19 +88,9 @@ def _numeric(
     )
     values, decimal = without_codes(numbers.values, missing), numbers.decimal
 
-    def read_numbers(other: Table, column: str) -> np.ndarray:
-        found = parse_numbers(
-            other,
-            column,
-            config.decimal,
-            usual_decimal=decimal,
-            blanks=config.blanks,
-            unit=numbers.unit,
-        ).values
-        if config.outliers == "keep":
-            return found
-        new = codes_outside(found, np.nanmin(values), np.nanmax(values))
-        return without_codes(found, missing + new)
+    is_watched = config.outliers == "auto" and not np.isnan(values).all()
+    span = (np.nanmin(values), np.nanmax(values)) if is_watched else None
+    form = TargetForm(decimal=decimal, unit=numbers.unit, missing=missing, span=span)
 
     are_codes, reason = config.objective == "classification", "as set"
     if config.objective == "auto":
@@ -108,7 +98,7 @@ def _numeric(
         reason += f"; or data.objective={'regression' if are_codes else 'classification'}"
     if not are_codes:
         target = Quantities.of(name, config.positive)
-        return TargetColumn(target, values, reason, read_numbers, decimal, missing, notes)
+        return TargetColumn(target, values, reason, form, decimal, missing, notes)
 
     filled = np.flatnonzero(~np.isnan(values))
     first = pl.Series(values[filled]).arg_unique().to_numpy()
@@ -116,11 +106,8 @@ def _numeric(
     examples = filled[first[np.argsort(values[filled[first]])]]
     labels = as_text(table, name).gather(examples).str.strip_chars().to_list()
     codes = values[examples]
-
-    def look_up_codes(other: Table, column: str) -> np.ndarray:
-        return _places(read_numbers(other, column), codes)
-
-    column = _classes(name, labels, _places(values, codes), reason, look_up_codes, config)
+    form = form.model_copy(update={"codes": codes.tolist()})
+    column = _classes(name, labels, places_among(values, codes), reason, form, config)
     return replace(column, decimal=decimal, missing=missing, notes=notes)
 
 
@@ -129,23 +116,12 @@ def _classes(
     labels: list[str],
     places: np.ndarray,
     reason: str,
-    read_places: Callable[[Table, str], np.ndarray],
+    form: TargetForm,
     config: DataConfig,
 ) -> TargetColumn:
-    """A place in `labels` is -1 for a blank, and past their end for any other label."""
-
-    def read_alike(other: Table, column: str) -> np.ndarray:
-        found = read_places(other, column)
-        if (unknown := found == len(labels)).any():
-            problem = (
-                f"is not among the training file's classes ({listed(labels)}). Add it there, or "
-                "remove its rows."
-            )
-            raise other.error(int(unknown.argmax()), column, problem)
-        return np.where(found < 0, np.nan, found)
-
+    """A place in `labels` is -1 for a blank."""
     target = Classes.of(name, labels, places, config.positive)
-    return TargetColumn(target, np.where(places < 0, np.nan, places), reason, read_alike)
+    return TargetColumn(target, np.where(places < 0, np.nan, places), reason, form)
 
 
 def _guess_objective(values: np.ndarray) -> tuple[bool, str]:
@@ -162,14 +138,6 @@ def _guess_objective(values: np.ndarray) -> tuple[bool, str]:
     if len(distinct) < 2 or len(values) < 3 * len(distinct):
         return False, "numbers that seldom repeat" if len(distinct) > 1 else "one number"
     return True, "a few whole numbers"
-
-
-def _places(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Each value's place among the sorted codes: -1 if blank, and `len(codes)` if absent."""
-    places = np.searchsorted(codes, values)
-    places[np.append(codes, np.nan)[places] != values] = len(codes)
-    places[np.isnan(values)] = -1
-    return places
 
 
 def _text(table: Table, name: str, config: DataConfig) -> TargetColumn:
@@ -194,9 +162,9 @@ def _text(table: Table, name: str, config: DataConfig) -> TargetColumn:
             f"({listed(counts, 3)}). Remove the unit, or set data.objective=classification."
         )
     known = list(counts)
-    read_places = partial(read_known, known=known, match_case=config.match_case)
+    form = TargetForm(match_case=config.match_case)
     places = look_up(labels, known, config.match_case)
-    return _classes(name, known, places, "text" if is_guessed else "as set", read_places, config)
+    return _classes(name, known, places, "text" if is_guessed else "as set", form, config)
 
 
 def _check_count(table: Table, name: str, classes: int) -> None:

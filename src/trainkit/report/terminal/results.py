@@ -3,7 +3,7 @@
 from trainkit.common.terminal import heading, paragraph, say, table
 from trainkit.common.text import figure, quoted
 from trainkit.report.notes import notes_on_figures
-from trainkit.runs.record import TRACEBACK_FILE, Baseline, Finding, RunRecord
+from trainkit.runs.record import TRACEBACK_FILE, Baseline, Finding, RunRecord, Verdict
 from trainkit.targets.metric import LOSS, SPLIT_WORDS, figure_name
 from trainkit.targets.target import Target
 
@@ -45,15 +45,15 @@ def _show_scores(record: RunRecord) -> None:
     rows = [["", *(SPLIT_WORDS[split] for split in splits)]]
     for name in record.metric_names:
         keys = [figure_name(split, name) for split in splits]
-        label = (
-            f"loss ({kind.loss_name})" if name == LOSS else kind.label_of(figure_name("val", name))
-        )
+        label = metric_label(kind, name)
         if any(key in record.final for key in keys):
             rows.append(
                 [label, *(figure(record.final[k]) if k in record.final else "" for k in keys)]
             )
         if name != LOSS and any(key in record.intervals for key in keys):
-            rows.append(["  95% interval", *(_span(record.intervals.get(key)) for key in keys)])
+            rows.append(
+                ["  95% interval", *(interval_cell(record.intervals.get(key)) for key in keys)]
+            )
     table(rows, "<>")
 
 
@@ -72,7 +72,11 @@ def _show_thresholds(record: RunRecord) -> None:
     table([["", "from", "flagged", *shares.values()], *rows], "<>")
 
 
-def _span(interval: tuple[float, float] | None) -> str:
+def metric_label(kind: type[Target], name: str) -> str:
+    return f"loss ({kind.loss_name})" if name == LOSS else kind.label_of(figure_name("val", name))
+
+
+def interval_cell(interval: tuple[float, float] | None) -> str:
     return f"{figure(interval[0])} to {figure(interval[1])}" if interval else ""
 
 
@@ -81,25 +85,27 @@ def _show_baselines(record: RunRecord) -> None:
         return
     rows = "training" if record.data.scored_on_training_rows else "validation"
     heading(f"Baselines, on the same {rows} rows")
-    table(
-        [
-            _baseline_row(entry, record.data.target_kind)
-            for entry in (record.baseline, *record.other_baselines)
-        ],
-        "<<><><>",
-    )
+    show_baselines([record.baseline, *record.other_baselines], record.data.target_kind)
     if record.verdict is None:
         say()
         paragraph(
             "There is no verdict: only held-out rows can show how the model does on new ones.", ""
         )
         return
-    say(f"\nbeats baseline: {record.verdict.text}")
-    if record.line:  # the model is the linear one
+    show_verdict(record.verdict, with_linear=not record.line)  # a line is the linear model
+
+
+def show_baselines(entries: list[Baseline], kind: type[Target]) -> None:
+    table([_baseline_row(entry, kind) for entry in entries], "<<><><>")
+
+
+def show_verdict(verdict: Verdict, with_linear: bool) -> None:
+    say(f"\nbeats baseline: {verdict.text}")
+    if not with_linear:
         return
-    if record.verdict.linear_is_better:
+    if verdict.linear_is_better:
         paragraph("A linear model does better than the network.", "")
-    elif record.verdict.linear_is_as_good:
+    elif verdict.linear_is_as_good:
         paragraph("A linear model is as good as the network, within noise.", "")
     else:
         paragraph("The network does better than a linear model.", "")

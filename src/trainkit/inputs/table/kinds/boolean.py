@@ -15,6 +15,9 @@ from trainkit.inputs.table.training_rows import TrainingRows
 class BooleanInput(ScaledInput):
     kind: Literal["boolean"] = "boolean"
 
+    def describe_above(self, feature: int, value: float) -> str:
+        return "yes"
+
 
 class BooleanColumn(ScaledColumn):
     def fit(self, training: TrainingRows, config: DataConfig) -> Fitted | None:

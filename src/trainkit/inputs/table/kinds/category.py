@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from trainkit.common.text import quoted
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.columns import BLANKS_WORTH_MARKING, Column, Fitted, Input, RawColumn
 from trainkit.inputs.table.labels import Labels, look_up, read_known, tally
@@ -46,6 +47,9 @@ class CategoryInput(Input):
             values = np.where(blank, self.categories.index(self.fill), values)
         rows = np.flatnonzero(values < len(self.categories))
         out[rows, values[rows]] = 1
+
+    def describe_above(self, feature: int, value: float) -> str:
+        return quoted(self.categories[feature])
 
     def blank(self, values: np.ndarray) -> np.ndarray:
         return values < 0

@@ -35,6 +35,11 @@ class DateInput(ScaledInput):
             angle = self.filled(values) / _CYCLE_DAYS[cycle] % 1 * 2 * np.pi
             out[:, 2 * number + 1], out[:, 2 * number + 2] = np.sin(angle), np.cos(angle)
 
+    def describe_above(self, feature: int, value: float) -> str:
+        if feature:
+            return f"in one part of the {self.cycles[(feature - 1) // 2]}"
+        return f"after {np.datetime64(int(value * self.scale + self.mean), 'D')}"
+
 
 class DateColumn(ScaledColumn):
     def fit(self, training: TrainingRows, config: DataConfig) -> Fitted | None:

@@ -121,6 +121,12 @@ class NumberInput(ScaledInput):
             values = without_wild(values, self.low, self.high, self.fill)
         super().write(self.log(self.filled(values)) if self.log else values, out)
 
+    def describe_above(self, feature: int, value: float) -> str:
+        value, unit = value * self.scale + self.mean, self.scale
+        if self.log:
+            value, unit = np.sinh(value) * self.log.unit + self.log.origin, self.log.unit
+        return f"above {round(value, 2 - int(np.floor(np.log10(unit)))) + 0.0:,.10g}"
+
 
 @dataclass(frozen=True, eq=False)
 class ScaledColumn(Column):

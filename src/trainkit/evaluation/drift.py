@@ -1,0 +1,86 @@
+"""Which inputs are distributed otherwise in new rows than they were in training."""
+
+import math
+from statistics import NormalDist
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from trainkit.common.fields import Stored
+from trainkit.inputs.encoder import Encoder
+from trainkit.inputs.split import Split
+
+_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+_WIDEST_COLUMN, _MOST_FEATURES = 64, 1024  # a category's features; all columns'
+_ROWS, _VALUES = 4_000, 2**20  # in a sample
+_FALSE_ALARMS = 0.01  # the chance that any input is named when none has moved
+_LEAST_DISTANCE = 0.05
+
+Index = int | tuple[object, ...]
+
+
+class Move(Stored):
+    column: str
+    distance: float
+    """The change in the share of rows that meet `condition`: the largest found for this column."""
+    condition: str
+    before: float
+    after: float
+
+
+class Distribution(Stored):
+    rows: PositiveInt
+    cuts: list[list[tuple[float, Annotated[float, Field(ge=0, le=1)]]]]
+    """For each feature that is watched: some values, each with the share of rows above it."""
+
+    @classmethod
+    def of(cls, x: np.ndarray, encoder: Encoder) -> Self:
+        values = _watched(x, encoder)[1]
+        cuts = np.sort(values, axis=0)[(np.array(_QUANTILES) * len(x)).astype(int)]
+        # A little above a value, so that the same value read on another machine is not.
+        cuts = (cuts + 1e-5 * (1 + np.abs(cuts))).round(6)
+        shares = np.array([(values > cut).mean(0) for cut in cuts]).round(5)
+        pairs = zip(cuts.T.tolist(), shares.T.tolist(), strict=True)
+        return cls(rows=len(x), cuts=[sorted({*zip(*pair, strict=True)}) for pair in pairs])
+
+    def moves(self, rows: Split, encoder: Encoder) -> list[Move]:
+        """The columns that have moved by more than chance would move them, most first."""
+        names, values = _watched(x := sample_of(rows), encoder)
+        z = -NormalDist().inv_cdf(_FALSE_ALARMS / 2 / max(1, sum(map(len, self.cuts))))
+        found: list[Move] = []
+        for (column, index), new, cuts in zip(names, values.T, self.cuts, strict=False):
+            for cut, before in cuts:
+                after = float((new > cut).mean())
+                pooled = (before * self.rows + after * len(x)) / (self.rows + len(x))
+                noise = math.sqrt(pooled * (1 - pooled) * (1 / self.rows + 1 / len(x)))
+                # Half a row on each side allows for counts being whole.
+                least = max(z * noise + 0.5 / self.rows + 0.5 / len(x), _LEAST_DISTANCE)
+                if (distance := abs(after - before)) > least:
+                    words = isinstance(index, int) and encoder.describe_above(index, cut)
+                    move = {"condition": words or "higher values", "before": before, "after": after}
+                    found.append(
+                        Move.model_validate({"column": column, "distance": distance} | move)
+                    )
+        largest: dict[str, Move] = {}
+        for move in sorted(found, key=lambda move: -move.distance):
+            largest.setdefault(move.column, move)
+        return list(largest.values())
+
+
+def sample_of(rows: Split) -> np.ndarray:
+    return rows.sample(max(2, min(_ROWS, _VALUES // math.prod(rows.input_shape)))).x
+
+
+def _watched(x: np.ndarray, encoder: Encoder) -> tuple[list[tuple[str, Index]], np.ndarray]:
+    """A table's features by column, or the mean of each part of another input."""
+    if not encoder.spans:
+        parts = encoder.parts(x.shape[1:])
+        means = [x[:, *part].reshape(len(x), -1).mean(1, float) for part in parts.values()]
+        return list(parts.items()), np.column_stack(means)
+    places = [
+        (column, place)
+        for column, span in encoder.spans.items()
+        for place in range(span.start, span.stop)[:_WIDEST_COLUMN]
+    ][:_MOST_FEATURES]
+    return list(places), x[:, [place for _, place in places]].astype(float)
