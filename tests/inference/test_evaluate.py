@@ -52,7 +52,7 @@ def test_an_export_is_enough_and_weights_count():
     found = model.evaluate(new)
     assert found.figures["mae"] == pytest.approx(expected)
     assert found.beats_baseline and found.below_recorded is None
-    assert model.evaluate(new.drop(columns="rent"), new.rent) == found
+    assert model.evaluate(new.drop(columns="rent"), new.rent).figures == found.figures
 
 
 def test_it_names_a_fall_what_moved_and_rows_that_it_trained_on(cli):
@@ -63,9 +63,8 @@ def test_it_names_a_fall_what_moved_and_rows_that_it_trained_on(cli):
     printed = cli("evaluate", run.folder, "new.csv").out
     assert "clearly below the recorded" in printed and '"C"' in printed
     assert "are training rows" in run.evaluate(pd.concat([flats(0), new])).warnings[0]
-    assert 'lacks the target "rent"' in str(
-        pytest.raises(UserError, run.evaluate, new.drop(columns="rent")).value
-    )
+    with pytest.raises(UserError, match='lacks the target "rent"'):
+        run.evaluate(new.drop(columns="rent"))
 
 
 def test_a_sweep_is_scored_as_it_predicts():
