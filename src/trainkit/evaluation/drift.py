@@ -1,6 +1,7 @@
 """Which inputs are distributed otherwise in new rows than they were in training."""
 
 import math
+from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Annotated, Self
 
@@ -20,7 +21,8 @@ _LEAST_DISTANCE = 0.05
 Index = int | tuple[object, ...]
 
 
-class Move(Stored):
+@dataclass(frozen=True)
+class Move:
     column: str
     distance: float
     """The change in the share of rows that meet `condition`: the largest found for this column."""
@@ -58,10 +60,8 @@ class Distribution(Stored):
                 least = max(z * noise + 0.5 / self.rows + 0.5 / len(x), _LEAST_DISTANCE)
                 if (distance := abs(after - before)) > least:
                     words = isinstance(index, int) and encoder.describe_above(index, cut)
-                    move = {"condition": words or "higher values", "before": before, "after": after}
-                    found.append(
-                        Move.model_validate({"column": column, "distance": distance} | move)
-                    )
+                    condition = words or "higher values"
+                    found.append(Move(column, distance, condition, before, after))
         largest: dict[str, Move] = {}
         for move in sorted(found, key=lambda move: -move.distance):
             largest.setdefault(move.column, move)

@@ -105,24 +105,31 @@ def compare_with(found: Evaluation, records: Sequence[RunRecord], target: Target
             v for record in records if (v := record.final.get(figure_name(side, name))) is not None
         ]
         found.recorded[name] = fmean(known) if known else None
-    # Other folds are other rows, and so narrow the interval. Other seeds do not.
-    splits = len({record.config["data"].get("fold") for record in records}) if side == "val" else 1
-    falls = []
-    for metric in (target.headline, *(m for m in target.metrics if m.name == LOSS)):
-        key, sign = figure_name(side, metric.name), 1 if metric.higher_is_better else -1
-        now, then = found.figures[metric.name], found.recorded[metric.name]
-        spans = [(r.final[key], r.intervals[key]) for r in records if key in r.intervals]
-        if now is None or then is None or not spans or metric.name not in found.intervals:
-            continue
-        # From each figure to the end of its interval that faces the other.
-        ours = found.intervals[metric.name][sign > 0] - now
-        theirs = fmean(abs(span[sign < 0] - (value or 0)) for value, span in spans)
-        found.below_recorded = bool(falls)
-        if sign * (then - now) > math.hypot(ours, theirs / math.sqrt(splits)):
-            falls.append(f"{metric.label} {figure(now)} against {figure(then)}")
-            found.below_recorded = True
     found.recorded_on = SPLIT_WORDS[side]
-    if falls:
-        found.comparison = f"The score is clearly below the recorded one: {falls[0]}."
-    elif found.below_recorded is not None:
+    for metric in (target.headline, *(m for m in target.metrics if m.name == LOSS)):
+        if (has_fallen := _has_fallen(metric, found, records, side)) is None:
+            continue
+        found.below_recorded = has_fallen
         found.comparison = "The score is no worse than the recorded one, within noise."
+        if has_fallen:
+            now, then = (figure(each[metric.name]) for each in (found.figures, found.recorded))
+            change = f"{metric.label} {now} against {then}"
+            found.comparison = f"The score is clearly below the recorded one: {change}."
+            return
+
+
+def _has_fallen(
+    metric: Metric, found: Evaluation, records: Sequence[RunRecord], side: str
+) -> bool | None:
+    """By more than both intervals allow, each taken on the side that faces the other figure."""
+    key, rises = figure_name(side, metric.name), bool(metric.higher_is_better)
+    now, then = found.figures[metric.name], found.recorded[metric.name]
+    theirs = [
+        r.intervals[key][not rises] - (r.final[key] or 0) for r in records if key in r.intervals
+    ]
+    if now is None or then is None or not theirs or metric.name not in found.intervals:
+        return None
+    # Other folds are other rows, and so narrow the interval. Other seeds do not.
+    folds = len({record.config["data"].get("fold") for record in records}) if side == "val" else 1
+    noise = math.hypot(found.intervals[metric.name][rises] - now, fmean(theirs) / math.sqrt(folds))
+    return (then - now if rises else now - then) > noise

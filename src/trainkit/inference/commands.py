@@ -59,7 +59,8 @@ def explain(
 
     predictor = load(run, trust_code)
     if isinstance(predictor, Average):
-        predictor = predictor.members[0]
+        count, predictor = len(predictor.members), predictor.members[0]
+        terminal.say(f"This is the first of the {count} models that are averaged: {predictor.path}")
     if not predictor.path.with_name(RUN_FILE).is_file():
         raise UserError(
             f"{predictor.path} has no {RUN_FILE} beside it, and explaining needs the rows that it "

@@ -24,7 +24,7 @@ from trainkit.launch.refit import refit
 from trainkit.report.terminal.ranking import show_ranking
 from trainkit.report.terminal.results import show_results
 from trainkit.runs import folders
-from trainkit.runs.record import RUN_FILE, read_run
+from trainkit.runs.record import RUN_FILE, read_run, read_run_head
 from trainkit.runs.replay import check_unchanged
 from trainkit.runs.summaries import read_summaries
 
@@ -199,8 +199,12 @@ def _conclude_sweep(plan: Plan, folder: Path) -> tuple[list[str], list[Path]]:
         raise UserError(f"No trial started. To try again, run: trainkit resume {folder}")
     write_summary(folder / folders.SUMMARY_FILE, summaries)
     show_ranking(comparison := compare(summaries))
+    if (winners := winning_trials(comparison)) and not read_run_head(winners[0]).wants_refit:
+        model = f", as the mean of {len(winners)} runs" if winners[1:] else ""
+        say(f"Use the winner{model}:")
+        say(f"  trainkit predict {shlex.quote(str(folder))} INPUT")
     missing = ["failed"] * (len(trials) - len(summaries))
-    return [summary.status for summary in summaries] + missing, winning_trials(comparison)
+    return [summary.status for summary in summaries] + missing, winners
 
 
 def _show_files(folder: Path) -> None:
