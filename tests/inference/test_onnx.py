@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 
 import trainkit
-from trainkit.inference.onnx_export import to_onnx
+from trainkit.inference.onnx_export import network_alone
 from trainkit.models.gru import GRU
 from trainkit.models.network import outputs_of
 
@@ -32,9 +32,9 @@ def test_onnxruntime_matches_on_the_validation_rows(trained, cli, name):
 def test_each_recurrent_layer_is_one_operator(trained):
     model = trainkit.load(trained("images").folder)
     network = GRU(model.input_shape, 2, hidden=[3, 4], activation="relu", norm="layer")
-    content, difference = to_onnx(replace(model, network=network))
+    content, remarks = network_alone(replace(model, network=network))
     assert [node.op_type for node in onnx.load_from_string(content).graph.node].count("GRU") == 2
-    assert difference < 1e-5
+    assert float(remarks[0].split()[5]) < 1e-5
 
 
 def test_the_export_never_replaces_the_model(trained, cli):

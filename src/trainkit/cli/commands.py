@@ -8,6 +8,7 @@ from typing import Any
 
 import trainkit
 from trainkit.cli.parser import Parser
+from trainkit.common import terminal
 from trainkit.common.errors import UserError, did_you_mean
 
 _SHORTHANDS = {
@@ -116,6 +117,7 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
 
     add = model_command("export", "Write the network for use without PyTorch", _export)
     add("--onnx", type=_path, metavar="FILE", required=True)
+    add("--end-to-end", action="store_true", help="take a table's own columns, and give answers")
     add("--overwrite", action="store_true", help=_OVERWRITE)
 
     add = command("compare", "Rank runs and sweeps, with the settings that differ", _compare)
@@ -184,9 +186,12 @@ def _explain(args: argparse.Namespace) -> None:
 
 
 def _export(args: argparse.Namespace) -> None:
-    from trainkit.inference.commands import export
+    from trainkit.inference.predictor import load
 
-    export(args.run, args.onnx, args.trust_code, args.overwrite)
+    remarks = load(args.run, args.trust_code).export(args.onnx, args.end_to_end, args.overwrite)
+    terminal.say(f"Wrote {args.onnx}")
+    for remark in remarks:
+        terminal.paragraph(remark)
 
 
 def _compare(args: argparse.Namespace) -> None:

@@ -9,10 +9,11 @@ from typing import Any, BinaryIO
 
 from trainkit.common import terminal
 from trainkit.common.errors import UserError
+from trainkit.common.exclusive import exclusive_torch
 from trainkit.common.files import is_our_output, remember_output, replacing
 from trainkit.common.text import counted
 from trainkit.inference.csv_output import write_csv
-from trainkit.inference.predictor import Average, load
+from trainkit.inference.predictor import Average, Predictor, load
 from trainkit.inputs.images.files import is_image
 from trainkit.inputs.table.settings import settings_as_flags
 from trainkit.runs.folders import is_record_file
@@ -75,23 +76,19 @@ def explain(
     show_explanation(explanation.explain(predictor, dataset, unit, row or 0))
 
 
-def export(run: Path, onnx: Path, trust_code: bool = False, overwrite: bool = False) -> None:
-    from trainkit.inference.onnx_export import instructions, to_onnx
+def export(
+    predictor: Predictor, onnx: Path, end_to_end: bool = False, overwrite: bool = False
+) -> list[str]:
+    """Write the file, and return what its user needs to know."""
+    from trainkit.inference import onnx_export, onnx_table
 
-    predictor = load(run, trust_code)
-    if isinstance(predictor, Average):
-        raise UserError(
-            f"{run} predicts with an average of {len(predictor.members)} models, and an ONNX file "
-            f"holds one. Train with refit=true, or name one trial, such as {predictor.path.parent}."
-        )
     _check_output(onnx, "--onnx", overwrite, predictor.path)
-    content, difference = to_onnx(predictor)
+    with exclusive_torch():
+        convert = onnx_table.end_to_end if end_to_end else onnx_export.network_alone
+        content, remarks = convert(predictor)
     with _writing(onnx) as file:
         file.write(content)
-    terminal.say(f"Wrote {onnx}")
-    terminal.paragraph(f"Under onnxruntime it is within {difference:.1e} of PyTorch.")
-    for instruction in instructions(predictor):
-        terminal.paragraph(instruction)
+    return remarks
 
 
 def _check_output(

@@ -3,6 +3,7 @@
 import copy
 import logging
 import warnings
+from typing import Any
 
 import numpy as np
 import orjson
@@ -11,31 +12,46 @@ from torch import nn
 
 from trainkit.common.errors import UserError, import_extra
 from trainkit.inference.onnx_gru import for_tracing
-from trainkit.inference.predictor import Predictor
+from trainkit.inference.predictor import Average, Predictor
 from trainkit.inputs.encoder import stored_preprocessing
 from trainkit.models.network import outputs_of
 from trainkit.models.own import LOOKUPS
 
 TOLERANCE = 1e-4  # of the largest output, or of 1 if that is more
 METADATA_KEY = "trainkit.preprocessing"
+Exported = tuple[bytes, list[str]]  # a file's content, and what to tell its user
 
 
-def to_onnx(predictor: Predictor) -> tuple[bytes, float]:
-    """The file's content, and the most that its outputs differ from PyTorch's on random rows."""
-    runtime, *_ = (import_extra(name, "onnx") for name in ("onnxruntime", "onnx", "onnxscript"))
+def traced(predictor: Predictor, opset: int | None = None) -> tuple[Any, nn.Module, np.ndarray]:
+    """The network as an ONNX model and in float32, with some random rows that it takes."""
+    for name in ("onnx", "onnxscript"):
+        import_extra(name, "onnx")
     own = copy.deepcopy(predictor.network).float().eval()
     network, shape = predictor.encoder.standalone(own, predictor.input_shape)
     x = np.random.default_rng(0).standard_normal((7, *shape), np.float32)
     if any(isinstance(layer, LOOKUPS) for layer in network.modules()):
         x = (x > 0).astype(np.float32)  # indices that any embedding has
-    program = _traced(for_tracing(network), torch.tensor(x[:2]))
-    preprocessing = stored_preprocessing(predictor.encoder, predictor.target)
-    program.model.metadata_props[METADATA_KEY] = orjson.dumps(preprocessing).decode()
-    program.model.doc_string = "\n".join(instructions(predictor))
+    program = _program(for_tracing(network), torch.tensor(x[:2]), opset)
     # The exporter labels each node with a stack trace, which holds this machine's paths.
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()
-    content = program.model_proto.SerializeToString()
+    return program.model_proto, network, x
+
+
+def network_alone(predictor: Predictor) -> Exported:
+    runtime = import_extra("onnxruntime", "onnx")
+    if isinstance(predictor, Average):
+        raise UserError(
+            f"This sweep predicts with an average of {len(predictor.members)} networks, each with "
+            "its own scaling. For a table, add --end-to-end. Otherwise train with refit=true, or "
+            f"name one trial, such as {predictor.path.parent}."
+        )
+    model, network, x = traced(predictor)
+    preprocessing = stored_preprocessing(predictor.encoder, predictor.target)
+    model.metadata_props.add(key=METADATA_KEY, value=orjson.dumps(preprocessing).decode())
+    remarks = _instructions(predictor)
+    model.doc_string = "\n".join(remarks)
+    content = model.SerializeToString()
 
     session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
     expected = outputs_of(network, x)
@@ -52,10 +68,10 @@ def to_onnx(predictor: Predictor) -> tuple[bytes, float]:
             f"Under onnxruntime, this network's outputs differ from PyTorch's by {difference:.2g}, "
             "so nothing was written. Check its forward method for steps that depend on the data."
         )
-    return content, difference
+    return content, [f"Under onnxruntime it is within {difference:.1e} of PyTorch.", *remarks]
 
 
-def instructions(predictor: Predictor) -> list[str]:
+def _instructions(predictor: Predictor) -> list[str]:
     """How to prepare the inputs and read the outputs, which the file leaves to its user."""
     encoder = predictor.encoder
     shape = ", ".join(map(str, encoder.standalone(predictor.network, predictor.input_shape)[1]))
@@ -67,7 +83,9 @@ def instructions(predictor: Predictor) -> list[str]:
     ]
 
 
-def _traced(network: nn.Module, example: torch.Tensor) -> "torch.onnx.ONNXProgram":
+def _program(
+    network: nn.Module, example: torch.Tensor, opset: int | None
+) -> "torch.onnx.ONNXProgram":
     # The exporter warns about its internals, and about packages that we do not need.
     logger = logging.getLogger("torch.onnx")
     level = logger.level
@@ -80,6 +98,7 @@ def _traced(network: nn.Module, example: torch.Tensor) -> "torch.onnx.ONNXProgra
                 input_names=["input"],
                 output_names=["output"],
                 dynamic_shapes=({0: torch.export.Dim("batch")},),
+                opset_version=opset,
                 dynamo=True,
                 verbose=False,
             )

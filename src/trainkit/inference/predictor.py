@@ -66,6 +66,14 @@ class Predictor:
             warnings.warn(caution, stacklevel=2)
         return predictions.frame_like(data, self.target)
 
+    def export(
+        self, onnx: str | Path, end_to_end: bool = False, overwrite: bool = False
+    ) -> list[str]:
+        """Write an ONNX file as `trainkit export` does, and return how to feed and read it."""
+        from trainkit.inference.commands import export
+
+        return export(self, Path(onnx).expanduser(), end_to_end, overwrite)
+
     def predictions(
         self, data: Any, rolling: bool = False, interval: float | None = None, **reading: Any
     ) -> Predictions:

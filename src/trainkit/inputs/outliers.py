@@ -19,6 +19,16 @@ _SURE_CODE = re.compile(
 )
 # Those that a real value may have too: 99, 998, -1, 999.9, 7777, -100.
 _CODE = re.compile(r"9+[6-9]|-9*[1-9]|9{2,}\.9+|-9\.99+|([5-8])\1{2,}|-77|-88|-[1-9]00|-1000+")
+# Those two spelled out as float32 holds them, for ONNX, where numbers have no spelling.
+USUAL_CODES = np.array(
+    [f"{sign}{'9' * n}{last}" for sign in "+-" for n in range(7) for last in range(1, 10)]
+    + [f"{sign}{str(digit) * n}" for sign in "+-" for n in range(2, 8) for digit in range(5, 9)]
+    + [f"{sign}{'9' * n}.{'9' * m}" for sign in "+-" for n in range(1, 7) for m in range(1, 7)]
+    + [f"{sign}1e{power}" for sign in "+-" for power in (*range(3, 11), *range(20, 39))]
+    + [f"{sign}{end}" for sign in "+-" for end in (32767, 32768, 65535, 2**31, 9.96921e36, 3.4e38)]
+    + [f"-{digit}00" for digit in range(1, 10)],
+    dtype=np.float32,
+).astype(float)
 _MOST_CODES = 4  # on each side
 _OFTEN = 5  # rows
 

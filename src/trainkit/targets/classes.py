@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from trainkit.common.errors import UserError, did_you_mean
+from trainkit.common.graph import Value
 from trainkit.common.statistics import (
     Dependence,
     Interval,
@@ -165,6 +166,22 @@ class Classes(Target):
 
     def as_outputs(self, expected: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(expected, np.finfo(float).tiny)) + self._offsets
+
+    def graph_expected(self, outputs: Value) -> Value:
+        return (outputs - self._offsets).op("Softmax", axis=1)
+
+    def graph_answers(self, expected: Value) -> str:
+        graph = expected.graph
+        best = (expected * np.exp(self._offsets)).op("ArgMax", axis=1, keepdims=0)
+        if self.threshold:
+            is_negative = expected.op("Gather", self.positive_class, axis=1) < self.threshold
+            best = is_negative.op("Where", 1 - self.positive_class, self.positive_class)
+        graph.output("prediction", graph.op("Gather", self.labels, best), object)
+        graph.output("probabilities", expected.cast(np.float32), np.float32, len(self.labels))
+        return (
+            f'"prediction" is strings [rows], and "probabilities" is float32 '
+            f"[rows, {len(self.labels)}], for {listed(self.labels)}."
+        )
 
     def row_terms(self, outputs: Tensor, y: Tensor) -> dict[str, Tensor]:
         is_plain = self.threshold is None  # and then quicker with the rows last

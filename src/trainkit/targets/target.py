@@ -16,7 +16,9 @@ from pydantic import Field, PositiveFloat
 
 from trainkit.common.errors import UserError
 from trainkit.common.fields import Stored
+from trainkit.common.graph import Value
 from trainkit.common.statistics import Dependence, Interval, Weights
+from trainkit.common.text import quoted
 from trainkit.targets import linear
 from trainkit.targets.metric import SPLIT_WORDS, Metric, split_and_metric
 
@@ -104,6 +106,16 @@ class Target(Stored):
 
     def as_outputs(self, expected: np.ndarray) -> np.ndarray:
         return (expected - self.mean) / self.scale
+
+    def graph_expected(self, outputs: Value) -> Value:
+        """`expected`, as steps of an ONNX graph."""
+        return outputs * self.scale + self.mean
+
+    def graph_answers(self, expected: Value) -> str:
+        """Add the graph's outputs, as `decode` gives them, and say what they are."""
+        flat = expected.op("Reshape", [-1]).cast(np.float32)
+        expected.graph.output("prediction", flat, np.float32)
+        return f'"prediction" is float32 [rows], in the units of {quoted(self.name)}.'
 
     def strata(self, values: np.ndarray) -> np.ndarray | None:
         """What a split should keep in proportion, as numbers from 0."""

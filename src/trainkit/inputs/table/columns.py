@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from trainkit.common.fields import Stored
+from trainkit.common.graph import Value
 from trainkit.inputs.encoder import Scaling
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.labels import Labels, as_text, parse_labels
@@ -104,6 +105,28 @@ class Input(Stored):
     @abstractmethod
     def unfamiliar(self, values: np.ndarray) -> np.ndarray:
         """A mask of the values that are unlike any in training."""
+
+    # Its part of an end-to-end ONNX graph
+
+    graph_type: ClassVar[type] = object  # of the graph's input: np.float32, or object for strings
+
+    @property
+    def graph_obstacle(self) -> str:
+        """Why a graph cannot hold the column, to follow its name. If empty, it has all below."""
+        return "is of a kind that has no ONNX form"
+
+    @property
+    def graph_words(self) -> str:
+        """The form in which the graph takes the cells."""
+        raise NotImplementedError
+
+    def graph_features(self, cells: Value, blanks: list[float | str]) -> tuple[Value, Value]:
+        """What `read` and `write` do, in float64, and then `blank`. `blanks` is data.blanks."""
+        raise NotImplementedError
+
+    def examples(self, with_blanks: bool) -> pl.Series:
+        """Ordinary and awkward cells, on which the graph is checked."""
+        raise NotImplementedError
 
 
 class Fitted(NamedTuple):

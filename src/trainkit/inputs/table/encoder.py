@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from trainkit.common.errors import UserError, did_you_mean
+from trainkit.common.graph import Graph, Value
 from trainkit.common.text import listed, quoted
 from trainkit.inputs.encoder import Encoder, Labelled, NewInputs, Parts, Scaling
 from trainkit.inputs.settings import DataConfig
@@ -143,6 +144,18 @@ class TableEncoder(Encoder):
 
         each(write, range(0, len(rows), _ROWS_PER_BLOCK), len(rows))
         return x
+
+    def graph_features(self, graph: Graph) -> Value:
+        """What `encode` does, as steps from an input for each column."""
+        parts = []
+        for used in self.inputs:
+            cells = graph.input(used.column, used.graph_type)
+            features, blank = used.graph_features(cells, self.blanks)
+            if self.missing == "error":
+                problem = f"{quoted(used.column)} is blank, which data.missing=error refuses"
+                features = features.refusing(blank, problem)
+            parts += [features, blank.cast()] if used.marks_blanks else [features]
+        return graph.side_by_side(parts).cast(np.float32)
 
     def match(self, table: Table) -> dict[str, str]:
         """The table's name for each training column that it has."""

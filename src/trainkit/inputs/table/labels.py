@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from trainkit.common.errors import UserError
+from trainkit.common.graph import spelled
 from trainkit.inputs.table.table import Table
 
 BOOLEANS = {"false": 0.0, "no": 0.0, "true": 1.0, "yes": 1.0}
@@ -52,14 +53,18 @@ def parse_labels(table: Table, name: str, known: frozenset[str] = frozenset()) -
     distinct = sorted(cell for cell in cells.unique().to_list() if cell is not None)
     codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32)
     tidy = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in distinct]
-    blanks = set(NO_LABEL) - known
-    others = set(tidy).difference(NO_LABEL)
-    if len(others) > 1 and all(map(str.isupper, others)) and 2 in map(len, others):
-        blanks.discard("NA")  # among codes like it, this is Namibia or North America
+    blanks = blank_labels(set(tidy), known)
     is_kept = np.array([label not in blanks for label in tidy], dtype=bool)
     places = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1).astype(np.int32)
     rows = (codes.fill_null(-1) if codes.null_count() else codes).to_numpy()
     return Labels(places[rows], [label for label in tidy if label not in blanks])
+
+
+def blank_labels(among: set[str], known: frozenset[str]) -> set[str]:
+    blanks, others = set(NO_LABEL) - known, among.difference(NO_LABEL)
+    if len(others) > 1 and all(map(str.isupper, others)) and 2 in map(len, others):
+        blanks.discard("NA")  # among codes like it, this is Namibia or North America
+    return blanks
 
 
 def _keys(spellings: list[str], among: list[str], match_case: bool) -> list[str]:
@@ -104,12 +109,35 @@ def look_up(labels: Labels, known: list[str], match_case: bool) -> np.ndarray:
     return labels.mapped([places.get(key, len(known)) for key in keys])
 
 
+def _by_meaning(known: list[str]) -> dict[int | None, str]:
+    """The labels under the whole numbers that they spell, if each spells one of its own."""
+    by_meaning = {_whole_number(label): label for label in known}
+    return by_meaning if None not in by_meaning and len(by_meaning) == len(known) else {}
+
+
+def whole_number_pattern(number: int) -> str:
+    digits = rf"{'-' if number < 0 else '' if number else '-?'}0*{abs(number)}(?:\.0+)?"
+    words = [word for word, truth in TRUTHS.items() if truth == number]
+    return f"{digits}|{spelled(words)}" if words else digits
+
+
+def known_patterns(known: list[str], match_case: bool) -> list[str]:
+    """For each known label, a regular expression for the cells that `read_known` takes for it."""
+    if by_meaning := _by_meaning(known):
+        return [whole_number_pattern(number or 0) for number in by_meaning]
+    keys, patterns = _keys(known, known, match_case), []
+    swapped = _keys([label.swapcase() for label in known], known, match_case)
+    for label, key, other in zip(known, keys, swapped, strict=True):
+        forms = [label, key, *[f"{key}.0"] * bool(re.fullmatch(r"-?\d+", key))]
+        forms += [unicodedata.normalize("NFD", form) for form in forms]
+        patterns.append(spelled(forms, any_case=key == other))
+    return patterns
+
+
 def read_known(table: Table, name: str, known: list[str], match_case: bool) -> np.ndarray:
     """Look up a column of another file, whose program may have written 007 as 7, or Y as true."""
     labels = parse_labels(table, name, frozenset(known))
-    meanings = list(map(_whole_number, known))
-    if None not in meanings and len(set(meanings)) == len(known):
-        by_meaning = dict(zip(meanings, known, strict=True))
+    if by_meaning := _by_meaning(known):
         respelled = [by_meaning.get(_whole_number(each), each) for each in labels.spellings]
         labels = Labels(labels.codes, respelled)
     return look_up(labels, known, match_case)

@@ -1,9 +1,12 @@
 """Keeping a feature's few largest values from squeezing the rest into a point."""
 
+from typing import Any
+
 import numpy as np
 from pydantic import PositiveFloat
 
 from trainkit.common.fields import Stored
+from trainkit.common.graph import Value
 from trainkit.inputs.outliers import WILD_GAP, find_outliers
 
 SLIP_GAP = 100  # times the width of the range; nothing real lies so far out
@@ -24,6 +27,11 @@ class LogScale(Stored):
         with np.errstate(over="ignore"):
             return np.arcsinh(np.nan_to_num((values - self.origin) / self.unit, nan=np.nan))
 
+    def graph(self, values: Value) -> Value:
+        # onnxruntime has no asinh of float64.
+        size = (ratio := (values - self.origin) / self.unit).op("Abs")
+        return ratio.op("Sign") * (size + (size * size + 1.0).op("Sqrt")).op("Log")
+
 
 def tame(values: np.ndarray, target: np.ndarray | None) -> tuple[np.ndarray, LogScale | None]:
     """Training values with any wild ones replaced, or else the scale for their long tail."""
@@ -40,7 +48,8 @@ def tame(values: np.ndarray, target: np.ndarray | None) -> tuple[np.ndarray, Log
     return (values, log) if log else (tamed, None)
 
 
-def is_wild(values: np.ndarray, low: float, high: float, gap: int = WILD_GAP) -> np.ndarray:
+def is_wild(values: Any, low: float, high: float, gap: int = WILD_GAP) -> Any:
+    """Of an array, or of a graph's value."""
     margin = gap * (high - low) or np.inf
     return (values < low - margin) | (values > high + margin)
 
@@ -51,6 +60,11 @@ def without_wild(values: np.ndarray, low: float, high: float, fill: float) -> np
         return values
     clipped = np.where(wild, values.clip(low, high), values)
     return np.where(is_wild(values, low, high, SLIP_GAP), fill, clipped)
+
+
+def graph_without_wild(values: Value, low: float, high: float, fill: float) -> Value:
+    clipped = values.replaced(is_wild(values, low, high), values.clip(low, high))
+    return clipped.replaced(is_wild(values, low, high, SLIP_GAP), fill)
 
 
 def _explained(values: np.ndarray, target: np.ndarray) -> float:

@@ -5,10 +5,12 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from trainkit.common.graph import Value
+from trainkit.common.text import quoted
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.columns import Fitted, RawColumn
-from trainkit.inputs.table.kinds.number import ScaledColumn, ScaledInput
-from trainkit.inputs.table.labels import TRUTHS
+from trainkit.inputs.table.kinds.number import ScaledColumn, ScaledInput, graph_blank
+from trainkit.inputs.table.labels import TRUTHS, whole_number_pattern
 from trainkit.inputs.table.training_rows import TrainingRows
 
 
@@ -17,6 +19,20 @@ class BooleanInput(ScaledInput):
 
     def describe_above(self, feature: int, value: float) -> str:
         return "yes"
+
+    @property
+    def graph_words(self) -> str:
+        return 'Strings such as yes, false or 1, with "" for a blank'
+
+    def graph_features(self, cells: Value, blanks: list[float | str]) -> tuple[Value, Value]:
+        no, yes = (cells.matches(whole_number_pattern(truth)) for truth in (0, 1))
+        blank = graph_blank(cells, blanks)
+        values = yes.cast().replaced(blank, self.fill)
+        problem = f"{quoted(self.column)} is neither yes nor no"
+        return self.graph_scaled(values.refusing((no | yes | blank).op("Not"), problem)), blank
+
+    def examples(self, with_blanks: bool) -> pl.Series:
+        return pl.Series(["yes", "No", "TRUE", "false", "1", "0", *[None] * with_blanks])
 
 
 class BooleanColumn(ScaledColumn):

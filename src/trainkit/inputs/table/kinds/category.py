@@ -4,12 +4,21 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
 
 import numpy as np
+import polars as pl
 from pydantic import Field, model_validator
 
+from trainkit.common.graph import Value, spelled
 from trainkit.common.text import quoted
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.columns import BLANKS_WORTH_MARKING, Column, Fitted, Input, RawColumn
-from trainkit.inputs.table.labels import Labels, look_up, read_known, tally
+from trainkit.inputs.table.labels import (
+    Labels,
+    blank_labels,
+    known_patterns,
+    look_up,
+    read_known,
+    tally,
+)
 from trainkit.inputs.table.numbers import is_number
 from trainkit.inputs.table.table import Table
 from trainkit.inputs.table.training_rows import TrainingRows
@@ -56,6 +65,29 @@ class CategoryInput(Input):
 
     def unfamiliar(self, values: np.ndarray) -> np.ndarray:
         return values == len(self.categories)
+
+    @property
+    def graph_obstacle(self) -> str:
+        return ""
+
+    @property
+    def graph_words(self) -> str:
+        return 'Strings, with "" for a blank'
+
+    def graph_features(self, cells: Value, blanks: list[float | str]) -> tuple[Value, Value]:
+        graph, known = cells.graph, self.categories
+        blank = cells.matches(spelled(blank_labels(set(known), frozenset(known)), any_case=False))
+        if words := [mark for mark in blanks if isinstance(mark, str)]:
+            blank = blank | cells.matches(spelled(words))
+        # Patterns are slow, so each different cell is tried once.
+        distinct, _, places = graph.several("Unique", 3, cells.replaced(blank, self.fill))
+        distinct = distinct.op("Unsqueeze", [1])
+        flags = [distinct.matches(pattern) for pattern in known_patterns(known, self.match_case)]
+        return graph.side_by_side(flags).cast().op("Gather", places), blank
+
+    def examples(self, with_blanks: bool) -> pl.Series:
+        retyped = [f" {self.fill} ", self.fill.upper(), "never seen in training"]
+        return pl.Series([*self.categories, *retyped, *[None] * with_blanks])
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,16 +5,19 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from trainkit.common.graph import Value
+from trainkit.common.text import quoted
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.columns import Fitted, RawColumn
 from trainkit.inputs.table.date_numbers import format_of_numbers
 from trainkit.inputs.table.dates import looks_like_dates, parse_dates
-from trainkit.inputs.table.kinds.number import ScaledColumn, ScaledInput
+from trainkit.inputs.table.kinds.number import ScaledColumn, ScaledInput, graph_blank
 from trainkit.inputs.table.table import Table
 from trainkit.inputs.table.training_rows import TrainingRows
 
 _SECONDS_PER_DAY = 86_400
 _CYCLE_DAYS = {"year": 365.2425, "week": 7.0, "day": 1.0}
+_ISO = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
 
 
 class DateInput(ScaledInput):
@@ -39,6 +42,50 @@ class DateInput(ScaledInput):
         if feature:
             return f"in one part of the {self.cycles[(feature - 1) // 2]}"
         return f"after {np.datetime64(int(value * self.scale + self.mean), 'D')}"
+
+    @property
+    def graph_words(self) -> str:
+        return 'Strings such as 2024-01-31 or 2024-01-31 23:59:00 (in UTC), with "" for a blank'
+
+    def graph_features(self, cells: Value, blanks: list[float | str]) -> tuple[Value, Value]:
+        blank, is_iso = graph_blank(cells, blanks), cells.op("RegexFullMatch", pattern=_ISO)
+        days = _graph_days(is_iso.op("Where", cells, "1970-01-01")).replaced(blank, self.fill)
+        problem = f"{quoted(self.column)} is not a date such as 2024-01-31 or 2024-01-31 23:59:00"
+        days = days.refusing((is_iso | blank).op("Not"), problem)
+        features = [self.graph_scaled(days)]
+        for cycle in self.cycles:
+            turns = days / _CYCLE_DAYS[cycle]
+            angle = ((turns - turns.op("Floor")) * (2 * np.pi)).cast(np.float32)
+            features += [angle.op(wave).cast() for wave in ("Sin", "Cos")]
+        return cells.graph.side_by_side(features), blank
+
+    def examples(self, with_blanks: bool) -> pl.Series:
+        seconds = (np.linspace(self.low, self.high, 40) * _SECONDS_PER_DAY).astype("datetime64[s]")
+        return pl.Series([*map(str, seconds), *[None] * with_blanks])
+
+
+def _graph_days(iso: Value) -> Value:
+    """Days since 1970."""
+
+    def cut(text: Value, mark: str, parts: int) -> list[Value]:
+        padded = text.op("Reshape", [-1]).op("StringConcat", f"{mark}0" * parts)
+        pieces, _ = iso.graph.several("StringSplit", 2, padded, delimiter=mark)
+        return [pieces.column(number) for number in range(parts)]
+
+    def floor(values: Value) -> Value:
+        return values.op("Floor")
+
+    before, after_t = cut(iso, "T", 2)
+    date, after_space = cut(before, " ", 2)
+    year, month, day = (part.cast() for part in cut(date, "-", 3))
+    # Years from March, so that a leap day comes last.
+    year = year - (early := (month < 3.0).cast())
+    days = year * 365.0 + floor(year / 4.0) - floor(year / 100.0) + floor(year / 400.0)
+    days = days + floor((month + early * 12.0 - 3.0) * 30.6 + 0.5) + day - 719_469.0
+    for time in (after_t, after_space):  # of which one is 0
+        hours, minutes, seconds = (part.cast() for part in cut(time, ":", 3))
+        days = days + (hours * 3600.0 + minutes * 60.0 + seconds) / float(_SECONDS_PER_DAY)
+    return days
 
 
 class DateColumn(ScaledColumn):

@@ -7,10 +7,12 @@ import numpy as np
 import polars as pl
 from pydantic import Field, PositiveFloat
 
+from trainkit.common.graph import Value, spelled
 from trainkit.common.statistics import standardisation
 from trainkit.common.text import shortened
 from trainkit.inputs.encoder import Scaling
 from trainkit.inputs.outliers import (
+    USUAL_CODES,
     WILD_GAP,
     codes_outside,
     missing_codes,
@@ -19,15 +21,24 @@ from trainkit.inputs.outliers import (
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.columns import BLANKS_WORTH_MARKING, Column, Fitted, Input, RawColumn
 from trainkit.inputs.table.notations import NOTATIONS
-from trainkit.inputs.table.numbers import parse_numbers, shared_unit
+from trainkit.inputs.table.numbers import NO_NUMBER, parse_numbers, shared_unit
 from trainkit.inputs.table.table import Table
-from trainkit.inputs.table.tails import SLIP_GAP, LogScale, is_wild, tame, without_wild
+from trainkit.inputs.table.tails import (
+    SLIP_GAP,
+    LogScale,
+    graph_without_wild,
+    is_wild,
+    tame,
+    without_wild,
+)
 from trainkit.inputs.table.training_rows import TrainingRows
 
 DECIMAL_COMMA = "With a decimal comma (data.decimal)"
 
 _FEW_AMOUNTS = 10  # as few as these, such as "36 months" and "60 months", serve as categories
 _LARGEST_FEATURE = 1e30  # finite in float32, with room for a sum
+
+_FLOAT32_REACH = 1e4  # times a range's width from 0, where float32 still has 1,000 values in it
 
 _CODES = "a number among its column's codes is a blank, and a blank takes the value of fill"
 _CLIP = (
@@ -92,6 +103,18 @@ class ScaledInput(Input):
         margin = (self.high - self.low) / 2
         return (values < self.low - margin) | (values > self.high + margin)
 
+    @property
+    def graph_obstacle(self) -> str:
+        return ""
+
+    def graph_scaled(self, filled: Value) -> Value:
+        return ((filled - self.mean) / self.scale).clip(-_LARGEST_FEATURE, _LARGEST_FEATURE)
+
+
+def graph_blank(text: Value, blanks: list[float | str]) -> Value:
+    """Whether text stands for a missing number or date."""
+    return text.matches(spelled([*NO_NUMBER, "nat", *(b for b in blanks if isinstance(b, str))]))
+
 
 class NumberInput(ScaledInput):
     kind: Literal["number"] = "number"
@@ -126,6 +149,44 @@ class NumberInput(ScaledInput):
         if self.log:
             value, unit = np.sinh(value) * self.log.unit + self.log.origin, self.log.unit
         return f"above {round(value, 2 - int(np.floor(np.log10(unit)))) + 0.0:,.10g}"
+
+    graph_type: ClassVar[type] = np.float32
+
+    @property
+    def graph_obstacle(self) -> str:
+        size, width = max(-self.low, self.high), (self.high - self.low) or np.inf
+        is_held = size < min(_LARGEST_FEATURE, _FLOAT32_REACH * width)
+        return "" if is_held else "needs more digits than float32 has"
+
+    @property
+    def graph_words(self) -> str:
+        return f"float32{f' ({self.unit})' if self.unit else ''}, with NaN for a blank"
+
+    def graph_features(self, cells: Value, blanks: list[float | str]) -> tuple[Value, Value]:
+        codes = pl.Series(map(str, blanks), dtype=pl.String).cast(pl.Float64, strict=False)
+        missing = [*codes.drop_nulls().drop_nans(), *self._all_codes]
+        blank = cells.op("IsNaN") | cells.is_among(missing) if missing else cells.op("IsNaN")
+        values = cells.cast().replaced(blank, self.fill)
+        if self.clips:
+            values = graph_without_wild(values, self.low, self.high, self.fill)
+        return self.graph_scaled(self.log.graph(values) if self.log else values), blank
+
+    @property
+    def _all_codes(self) -> list[float]:
+        if self.codes is None:
+            return []
+        return self.codes + codes_outside(USUAL_CODES, self.low, self.high)
+
+    def examples(self, with_blanks: bool) -> pl.Series:
+        places = np.array([*np.linspace(0, 1, 40), -3.1, 1.7, 20.3, 333.3])
+        values = [*(self.low + places * (self.high - self.low)), *[self.fill] * 10]
+        blanks = [np.nan] * 5 + [*(self.codes or []), -9999, 999]
+        cells = np.array(values + blanks * with_blanks)
+        # A code that float32 rounds would be none to `predict`, as it would be given it here.
+        return pl.Series(
+            cells[~np.isin(cells, self.codes or []) | (cells == np.float32(cells))],
+            dtype=pl.Float32,
+        )
 
 
 @dataclass(frozen=True, eq=False)

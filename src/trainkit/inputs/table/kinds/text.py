@@ -89,6 +89,10 @@ class TextInput(Input):
     def unfamiliar(self, values: np.ndarray) -> np.ndarray:
         return np.count_nonzero(values, axis=1) == 0
 
+    @property
+    def graph_obstacle(self) -> str:
+        return "is free text"  # which ONNX's standard operators cannot cut into words
+
 
 @dataclass(frozen=True, eq=False)
 class TextColumn(Column):
