@@ -194,7 +194,7 @@ def _load(path: Path, run: Path, trust_code: bool) -> Predictor:
         place = ".".join(map(str, ["preprocessing", *first["loc"]]))
         raise damaged(path, f"{place}: {first['msg']}") from error
     shape, outputs = tuple(export.input_shape), export.out_features
-    if not (target.fits(outputs) and encoder.fits(shape, outputs, target)):
+    if not (shape and target.fits(shape, outputs) and encoder.fits(shape, outputs, target)):
         raise damaged(path, "the preprocessing does not fit the network's inputs and outputs")
     network = restore_network(path, export, trust_code, encoder.model_arguments())
     return Predictor(

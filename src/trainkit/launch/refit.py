@@ -16,9 +16,11 @@ from trainkit.launch.dispatch import dispatch
 from trainkit.launch.launchers import Here
 from trainkit.launch.plan import Block, Plan, Point, StackPlan
 from trainkit.runs import folders
-from trainkit.runs.export import has_export
+from trainkit.runs.export import MODEL_FILE, Export, has_export, write_model_file
+from trainkit.runs.json_files import read_json
 from trainkit.runs.record import RUN_FILE, RunRecord, read_run, read_run_head
 from trainkit.targets.metric import figure_name
+from trainkit.targets.spread import Spread
 
 
 def refit(plan: Plan, folder: Path, repeats: list[Path], launcher: Here) -> list[str]:
@@ -45,6 +47,8 @@ def refit(plan: Plan, folder: Path, repeats: list[Path], launcher: Here) -> list
     if not (home / RUN_FILE).exists():
         return ["failed"]
     _show_outcome(record := read_run(home))
+    if record.status == "finished":
+        _inherit_margins(home, [each for each in repeats if has_export(each)])
     return ["finished" if record.status == "finished" else "failed"]
 
 
@@ -75,6 +79,16 @@ def _plan(plan: Plan, record: RunRecord, changes: dict[str, Any]) -> Plan:
         points=[Point(block=0)],
         stacks=[StackPlan(name="stack-0", points=[0], threads=max(1, record.environment.threads))],
     )
+
+
+def _inherit_margins(home: Path, repeats: list[Path]) -> None:
+    """A refit has no held-out rows, so its intervals rest on those of the runs before it."""
+    export = read_json(home / MODEL_FILE, Export)
+    if spread := export.preprocessing["target"].get("spread"):
+        earlier = (read_json(each / MODEL_FILE, Export).preprocessing["target"] for each in repeats)
+        others = [Spread(**target["spread"]) for target in earlier]
+        spread |= Spread(**spread).calibrated_like(others).model_dump()
+        write_model_file(home, export)
 
 
 def _show_outcome(record: RunRecord) -> None:

@@ -55,13 +55,14 @@ def has_export(folder: Path) -> bool:
 
 
 def write_export(folder: Path, export: Export, weights: dict[str, np.ndarray]) -> None:
-    fields = export.model_dump(exclude={"weights", "reference", "weights_file"})
-    fields |= {"reference": None, "weights_file": None}  # in this order, for `has_export`
     if sum(array.size for array in weights.values()) > MAX_READABLE_WEIGHTS:
         write_atomically(folder / WEIGHTS_FILE, safetensors.numpy.save(weights))
-        fields["weights_file"], weights = WEIGHTS_FILE, {}
+        export, weights = export.model_copy(update={"weights_file": WEIGHTS_FILE}), {}
     # Indexing with () turns an array of no dimensions into a number, and leaves others alone.
     listed = {name: array[()] for name, array in weights.items()}
-    write_json(
-        folder / MODEL_FILE, fields, compact={"reference": export.reference, "weights": listed}
-    )
+    write_model_file(folder, export.model_copy(update={"weights": listed}))
+
+
+def write_model_file(folder: Path, export: Export) -> None:
+    compact = {"reference": export.reference, "weights": export.weights}
+    write_json(folder / MODEL_FILE, export.model_dump(exclude=set(compact)), compact)

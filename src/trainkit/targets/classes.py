@@ -123,7 +123,7 @@ class Classes(Target):
     def output_size(self, y: np.ndarray) -> int:
         return len(self.labels)
 
-    def fits(self, output_size: int) -> bool:
+    def fits(self, input_shape: tuple[int, ...], output_size: int) -> bool:
         if self.threshold and not (output_size == 2 and self.positive in self.labels):
             return False
         return len(self.labels) == len(set(self.labels)) == len(self._offsets) == output_size

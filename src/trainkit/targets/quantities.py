@@ -68,7 +68,7 @@ _R2 = Metric("r2", "R²", True, _r2, on_training_rows=True, highest=1.0)
 class Quantities(Target):
     objective: Literal["regression"] = "regression"
     spread: Spread | None = None
-    """What prediction intervals need. Exports without held-out rows, and older ones, lack it."""
+    """What prediction intervals need. Older exports lack it."""
 
     all_metrics = (
         Metric(LOSS, "loss", False, _mse, on_training_rows=True, lowest=0.0),
@@ -102,25 +102,44 @@ class Quantities(Target):
 
         count = outputs.shape[1]
         names = [f"prediction_{n}" for n in range(count)] if count > 1 else ["prediction"]
-        columns = zip(names, self.in_units(outputs).T, strict=True)
+        values = self.in_units(outputs)
+        columns = zip(names, np.where(abs(values) < self._rounding, 0.0, values).T, strict=True)
         return pl.DataFrame([pl.Series(name, column, nan_to_null=True) for name, column in columns])
 
     def magnitudes(self, y: np.ndarray) -> np.ndarray:
         return y
 
     def with_spread(self, dataset: Dataset, outputs: dict[str, np.ndarray]) -> Self:
-        if dataset.val is dataset.train or not np.isfinite(outputs["val"]).all():
-            return self
-        return self.model_copy(update={"spread": Spread.of(outputs["val"], dataset.val.targets)})
+        nonnegative = bool(self.in_units(dataset.train.targets.min()) >= -self._rounding)
+        spread = Spread.fitted(dataset.train, outputs["train"], nonnegative)
+        if dataset.val is not dataset.train and np.isfinite(outputs["val"]).all():
+            spread = spread.calibrated(dataset.val, outputs["val"], self.scale)
+        return self.model_copy(update={"spread": spread})
 
     def bounds(self, x: np.ndarray, outputs: np.ndarray, level: float) -> Bounds:
         if self.spread is None:
             raise UserError(
-                "This model has no held-out errors to make intervals from: an earlier version of "
-                "trainkit trained it, or it had no validation rows. Train it again, with data.val "
-                "above 0, or leave --interval out."
+                "An earlier version of trainkit trained this model, and kept nothing to make "
+                "intervals from. Train it again, or leave --interval out."
             )
-        return self.spread.bounds(x, outputs, level)
+        if not self.spread.margins:
+            raise UserError(
+                "Intervals come from held-out rows, and this model had none. Train with data.val "
+                "above 0, and with refit=true if it should still learn from all rows."
+            )
+        reach = self.spread.reach(x, outputs, level) / self.scale
+        lower, upper = outputs - reach, outputs + reach
+        if self.spread.nonnegative:
+            lower = np.maximum(lower, np.minimum(outputs, -self.mean / self.scale))
+        return lower, upper
+
+    def fits(self, input_shape: tuple[int, ...], output_size: int) -> bool:
+        return self.spread is None or self.spread.fits(input_shape[0], output_size)
+
+    @property
+    def _rounding(self) -> float:
+        """How far from 0 a value of 0 may lie, once scaled and unscaled."""
+        return 1e-14 * abs(self.mean)
 
     def output_size(self, y: np.ndarray) -> int:
         return y.shape[1]

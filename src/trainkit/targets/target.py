@@ -143,7 +143,7 @@ class Target(Stored):
     @abstractmethod
     def output_size(self, y: np.ndarray) -> int: ...
 
-    def fits(self, output_size: int) -> bool:
+    def fits(self, input_shape: tuple[int, ...], output_size: int) -> bool:
         return True
 
     def check_outputs(self, outputs: Tensor) -> None:
