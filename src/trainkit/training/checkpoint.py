@@ -34,6 +34,7 @@ class Restored:
     mid_epoch: dict[str, Any] | None = None
     weight_sums: torch.Tensor | None = None
     lightning: bytes | None = None  # of a user's LightningModule, Lightning's own checkpoint
+    replay_from: int | None = None
 
     def steps_done(self, an_epoch: int) -> int:
         if self.steps is not None:
@@ -61,6 +62,7 @@ def save_checkpoint(
         callbacks=callbacks,
         midway=mid_epoch,
         weight_sums=module.average.total if going_on else None,
+        replay_from=module.replay and module.replay.first_step,
     )
 
 
@@ -99,6 +101,7 @@ def restore(path: Path, learners: Sequence[Learner]) -> Restored:
             saved.get("epochs", rows),
             saved.get("steps"),
             *map(saved.get, ("updater", "callbacks", "midway", "weight_sums", "lightning")),
+            saved.get("replay_from"),
         )
     except Exception as error:  # torch has an error for each way in which a file can be broken
         raise DamagedCheckpoint(

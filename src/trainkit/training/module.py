@@ -18,6 +18,7 @@ from trainkit.training.feed import Feed, epoch_seed, make_feed
 from trainkit.training.history import History
 from trainkit.training.learner import Learner, ReportingLearner
 from trainkit.training.objective import Objective, Pass
+from trainkit.training.replay import replay_for
 from trainkit.training.stack import Stack, Weights
 from trainkit.training.step import State, step
 from trainkit.training.updates import make_updater
@@ -50,6 +51,7 @@ class TrainingModule(LightningModule):
         self.average = TailAverage(planned, restored.weight_sums)
         self.updater_state = restored.updater
         self.epochs_done, self.steps_done = restored.epochs, restored.steps_done(updates)
+        self.replay = replay_for(first, self.stack, self.objective, restored.replay_from)
         self.waiting: list[Any] = []  # batches whose gradients the next update accumulates
         self.norms: list[Tensor] = []  # of the gradients since the last validation
         self.own_columns: list[str] = []  # of the history, beside those that callbacks log
@@ -77,6 +79,8 @@ class TrainingModule(LightningModule):
 
     def on_train_epoch_start(self) -> None:
         self.rates = self.updater.rates
+        seeds = [(learner.config.seed, self.epochs_done) for learner in self.learners]
+        self.stack.streams.reseed(seeds, self.device)
         # For a user's module or step that draws its own random numbers.
         generators = torch.default_generator if self.device.type == "cpu" else torch
         generators.manual_seed(epoch_seed(self.learners[0].config.seed, self.current_epoch))
@@ -88,8 +92,7 @@ class TrainingModule(LightningModule):
         if not (is_full or self.trainer.is_last_batch):
             return None
         optimizer: Any = self.optimizers()
-        state = State(self.stack, self.objective, self.updater, optimizer, self._backward)
-        update = step(state, *self.waiting)
+        update = step(State(self._differentiate, self.updater, optimizer), *self.waiting)
 
         self.steps_done += 1
         self.updater.after_step()
@@ -160,6 +163,8 @@ class TrainingModule(LightningModule):
             for part in (self.stack, self.updater, self.objective, *others):
                 part.keep(slots)
             self.norms = [norms[slots] for norms in self.norms]
+            if self.replay:
+                self.replay.forget(self.steps_done)
         self.learners = [self.learners[slot] for slot in slots]
         if slots:
             self._begin_epoch()
@@ -167,9 +172,15 @@ class TrainingModule(LightningModule):
             self.trainer.should_stop = True
 
     def _begin_epoch(self) -> None:
-        seeds = [learner.config.seed for learner in self.learners]
-        self.train_feed.begin(self.epochs_done, seeds)
-        self.stack.streams.reseed([(seed, self.epochs_done) for seed in seeds])
+        self.train_feed.begin(self.epochs_done, [learner.config.seed for learner in self.learners])
+
+    def _differentiate(self, batch: Any) -> Pass:
+        if self.replay:
+            return self.replay.differentiate(batch, self.steps_done)
+        result = self.objective.evaluate(self.stack, batch)
+        # Trials share no weights, so the sum gives each the gradient it would have alone.
+        self._backward(result.losses.sum())
+        return result._replace(losses=result.losses.detach())
 
     def _backward(self, loss: Tensor) -> None:
         # DDP averages gradients evenly, though a batch may not divide evenly.

@@ -1,7 +1,8 @@
 """K networks of one shape, run as one."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -55,12 +56,15 @@ class Stack(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """[trials, rows, …] to [trials, rows, outputs]."""
         slots = self._ready()
-        is_large = x.ndim == 5 and x.shape[3] * x.shape[4] >= _PIXELS_WORTH_TURNS
-        if self.convolves and is_large and x.is_cpu:
+        if self.takes_turns(x):
             return self._in_turns(slots[:1], x)
         if len(self) == 1:
             return self._one(self._tensors(self.weights.view(-1), 0), slots, x[0]).unsqueeze(0)
         return vmap(self._one)(self._tensors(self.weights, slice(None)), slots[:, None], x)
+
+    def takes_turns(self, x: Tensor) -> bool:
+        is_large = x.ndim == 5 and x.shape[3] * x.shape[4] >= _PIXELS_WORTH_TURNS
+        return self.convolves and is_large and x.is_cpu
 
     def _in_turns(self, slot: Tensor, x: Tensor) -> Tensor:
         """With channels last, this is two to four times as fast as vmap's grouped convolutions."""
@@ -116,6 +120,16 @@ class Stack(nn.Module):
         tensors = self._tensors(self.weights.detach()[trial], trial)
         return {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
 
+    @contextmanager
+    def state_kept(self) -> Iterator[None]:
+        """Undo what forward passes change: running statistics, and the dropout streams."""
+        buffers = [(buffer, buffer.clone()) for buffer in self.buffers()]
+        streams = self.streams.state_dict()
+        yield
+        self.streams.load_state_dict(streams)
+        for buffer, before in buffers:
+            buffer.copy_(before)
+
     def keep(self, trials: list[int]) -> None:
         """Drop the other trials, so that those which have stopped cost nothing."""
         self.weights = nn.Parameter(self.weights.detach()[trials])
@@ -123,7 +137,7 @@ class Stack(nn.Module):
             setattr(self, name, buffer[trials])
         for layer in self._template[0].modules():
             if isinstance(layer, TrialDropout):
-                layer.rates = [layer.rates[trial] for trial in trials]
+                layer.keep(trials)
 
 
 class _Caller(nn.Module):

@@ -10,19 +10,14 @@ from typing import Any, NamedTuple
 from torch import Tensor
 from torch.optim import Optimizer
 
-from trainkit.training.objective import Objective, Pass
-from trainkit.training.stack import Stack
+from trainkit.training.objective import Pass
 from trainkit.training.updates import Updater
-from trainkit.training.whole_step import WholeStep
 
 
 class State(NamedTuple):
-    stack: Stack
-    objective: Objective | WholeStep
+    differentiate: Callable[[Any], Pass]  # adds a batch's gradient to that of the weights
     updater: Updater
-    # Lightning passes its own versions of these two, so that callbacks and DDP take part.
-    optimizer: Optimizer
-    backward: Callable[[Tensor], None] = Tensor.backward
+    optimizer: Optimizer  # the updater's, or Lightning's wrapper of it
 
 
 class Update(NamedTuple):
@@ -35,15 +30,11 @@ def step(state: State, *batches: Any) -> Update:
     updates = []
 
     def closure() -> Tensor:  # which an optimiser such as L-BFGS calls several times
-        state.stack.weights.grad, passes = None, []
-        for batch in batches:
-            result = state.objective.evaluate(state.stack, batch)
-            # Trials share no weights, so the sum gives each the gradient it would have alone.
-            state.backward(total := result.losses.sum())
-            passes.append(result._replace(losses=result.losses.detach()))
+        state.updater.stack.weights.grad = None
+        passes = list(map(state.differentiate, batches))
         updates.append(Update(passes, state.updater.clip()))
         state.updater.hand_over()
-        return total
+        return passes[-1].losses.sum()
 
     state.optimizer.step(closure)  # type: ignore[arg-type]
     state.updater.finish()

@@ -9,11 +9,11 @@ from trainkit.training.module import TrainingModule
 
 
 def mid_epoch_state(module: TrainingModule) -> dict[str, Any]:
-    return module.history.state_dict() | {
+    parts = module.history.state_dict() | module.stack.streams.state_dict()
+    return parts | {
         "batches_done": module.batches_done,
         "rates": module.rates,
         "gradient_norms": torch.cat(module.norms, 1) if module.norms else None,
-        "dropout_draws": dict(module.stack.streams.drawn),
         "generator": torch.get_rng_state(),
     }
 
@@ -36,5 +36,5 @@ class MidEpochResume(Callback):
         norms = state["gradient_norms"]
         pl_module.norms = [] if norms is None else [norms.to(pl_module.device)]
         pl_module.history.load_state_dict(state, pl_module.device)
-        pl_module.stack.streams.drawn.update(state["dropout_draws"])
+        pl_module.stack.streams.load_state_dict(state)
         torch.set_rng_state(state["generator"])
