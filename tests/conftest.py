@@ -1,4 +1,6 @@
+import itertools
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -8,6 +10,7 @@ import hypothesis
 import pytest
 
 from trainkit.cli.main import main
+from trainkit.runs.record import read_run
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -72,3 +75,36 @@ def run_py(spawn):
         return Printed(process.returncode, out, err)
 
     return run
+
+
+@pytest.fixture
+def run(cli):
+    return lambda text: cli("run", *text.split())
+
+
+@pytest.fixture
+def resumes_exactly(run, cli, monkeypatch):
+    """Stop a command at its nth checkpoint, and compare its resumed figures with unbroken ones."""
+    from trainkit.training.callbacks import checkpointer
+
+    def check(text, nth):
+        assert run(f"{text} out=unbroken").status == 0
+        replace, count = Path.replace, itertools.count(1)
+
+        def replace_and_stop(scratch, path):
+            replace(scratch, path)
+            if path.suffix == ".pt" and next(count) == nth:
+                signal.raise_signal(signal.SIGTERM)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(checkpointer, "SECONDS_BETWEEN_SAVES", -100.0)
+            patch.setattr(checkpointer, "TRAINING_PER_SAVE", -1e9)
+            patch.setattr(Path, "replace", replace_and_stop)
+            assert run(f"{text} out=broken").status == 143
+        printed = cli("resume", "broken")
+        assert printed.status == 0, printed
+        for file in Path("unbroken").rglob("run.json"):
+            then, now = read_run(file.parent), read_run(Path("broken", *file.parent.parts[1:]))
+            assert (now.history, now.final) == (then.history, then.final)
+
+    return check

@@ -72,7 +72,7 @@ def close_record(job: Job, writer: RecordWriter, name: str, record: RunRecord) -
 
 def _score(record: RunRecord, learner: Learner, in_detail: bool) -> None:
     network, dataset = learner.network, learner.dataset
-    outputs = {
+    outputs = learner.outputs or {
         name: np.concatenate([outputs_of(network, batch.x) for batch in split.batches()])
         for name, split in dataset.splits.items()
     }

@@ -11,6 +11,7 @@ import torch
 
 from trainkit.common.exclusive import is_only_thread
 from trainkit.common.terminal import paragraph
+from trainkit.config.schema import Config
 from trainkit.config.trial import Trial
 from trainkit.inputs import loading
 from trainkit.inputs.dataset import Dataset
@@ -20,7 +21,7 @@ from trainkit.launch.plan import StackPlan
 from trainkit.models import SHIPPED
 from trainkit.targets.metric import Monitor
 from trainkit.training.probe import Probe, check_metrics, probe
-from trainkit.training.trainer import borrowed_torch, device_name
+from trainkit.training.trainer import borrowed_torch, device_name, free_values
 
 # Counts of float32 values. Past _STEP_VALUES a step outgrows the CPU's caches, and more trials
 # gain nothing. _STACK_VALUES bounds memory.
@@ -75,7 +76,7 @@ def plan_stacks(
     parts: list[tuple[list[int], int]] = []
     for group in groups:
         config = trials[group.numbers[0]].config
-        largest = _capacity(group, config.sweep.max_stack) if config.sweep.stack else 1
+        largest = _capacity(group, config, workers) if config.sweep.stack else 1
         worth = _forks_worth_it(group, forks, config.threads)
         fewest = math.ceil(max(workers.number, min(forks, worth)) / len(groups))
         parts += [
@@ -157,14 +158,19 @@ def _stack_key(trial: Trial, dataset: Dataset) -> Hashable:
     return config.model_dump_json(exclude=free), shapes, dataset.target.objective
 
 
-def _capacity(group: _Group, max_stack: int) -> int:
+def _capacity(group: _Group, config: Config, workers: Workers) -> int:
     if group.probe.obstacle:
         return 1
-    step = group.step
     order = 4 * group.rows
-    held = 4 * step + _COPIES_OF_WEIGHTS * group.probe.parameters + order + group.data_values
+    held = _COPIES_OF_WEIGHTS * group.probe.parameters + order + group.data_values
     held += group.probe.held_outputs
-    return max(1, min(max_stack, _STEP_VALUES // step, _STACK_VALUES // held))
+    if free := free_values(config.trainer, workers.are_remote):
+        # Validation's batches are eight times as large, and a graph holds memory of its own.
+        sharing = 1 if workers.are_remote else workers.number
+        fitting = min(free // sharing // (held + 16 * group.step), 8 * _STACK_VALUES // held)
+    else:
+        fitting = min(_STEP_VALUES // group.step, _STACK_VALUES // (held + 4 * group.step))
+    return max(1, min(config.sweep.max_stack, fitting))
 
 
 def _even_parts(numbers: list[int], largest: int, fewest: int) -> Iterator[list[int]]:

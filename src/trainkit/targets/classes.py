@@ -184,13 +184,15 @@ class Classes(Target):
         )
 
     def row_terms(self, outputs: Tensor, y: Tensor) -> dict[str, Tensor]:
+        from trainkit.targets.float64 import in_float64
+
         is_plain = self.threshold is None  # and then quicker with the rows last
         right = (
             outputs.transpose(1, 2).max(1).indices if is_plain else self.predicted(outputs)
         ) == y
         return {
             LOSS: self.losses(self.calibrated(outputs), y),
-            "accuracy": right.cpu().double().unsqueeze(2),
+            "accuracy": in_float64(right).unsqueeze(2),
         }
 
     def naive_loss(self, y: np.ndarray, weights: Weights = None) -> float:

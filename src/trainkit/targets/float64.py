@@ -11,3 +11,8 @@ class Float64(TorchFunctionMode):
         result = func(*args, **kwargs or {})
         is_single = isinstance(result, torch.Tensor) and result.dtype == torch.float32
         return result.double() if is_single else result
+
+
+def in_float64(tensor: torch.Tensor) -> torch.Tensor:
+    """On its own device, unless that is Apple's, which has no float64."""
+    return (tensor.cpu() if tensor.is_mps else tensor).double()

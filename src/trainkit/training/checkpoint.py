@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from trainkit.training.module import TrainingModule
 
 FORMAT = "trainkit-checkpoint-v1"
+_PARTS = ("updater", "callbacks", "midway", "weight_sums", "lightning", "replay_from")
 
 
 class DamagedCheckpoint(UserError):
@@ -50,8 +51,9 @@ def save_checkpoint(
     mid_epoch: dict[str, Any] | None,
 ) -> None:
     trials = trial_states([*module.learners, *stopped])
+    current = module.stack.stacked_tensors
     for slot, learner in enumerate(module.learners):
-        trials[learner.trial.name]["current"] = module.stack.snapshot(slot)
+        trials[learner.trial.name]["current"] = module.stack.of_trial(current, slot)
     going_on = bool(module.learners)
     write_checkpoint(
         path,
@@ -100,8 +102,7 @@ def restore(path: Path, learners: Sequence[Learner]) -> Restored:
             present,
             saved.get("epochs", rows),
             saved.get("steps"),
-            *map(saved.get, ("updater", "callbacks", "midway", "weight_sums", "lightning")),
-            saved.get("replay_from"),
+            *map(saved.get, _PARTS),
         )
     except Exception as error:  # torch has an error for each way in which a file can be broken
         raise DamagedCheckpoint(

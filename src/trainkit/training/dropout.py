@@ -52,7 +52,7 @@ class Streams:
         draw()
         if self.redraws is not None:
             self.redraws.append(draw)
-        return torch.frombuffer(masks, dtype=torch.float32).view(masks.shape)  # type: ignore[arg-type]
+        return torch.frombuffer(masks, dtype=torch.float32).view(masks.shape)
 
     def _draw(self, masks: np.ndarray, rates: dict[int, float]) -> None:
         words = -(-masks.shape[1] // 4)

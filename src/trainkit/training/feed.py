@@ -85,13 +85,14 @@ class ArrayFeed(Feed):
             order = torch.stack([orders[seed] for seed in self.seeds]).add_(self.starts)
         else:
             order = torch.arange(self.rows) + self.starts
-        batches = order.to(self.device).split_with_sizes(self.sizes, 1)
+        batches = order.to(self.tensors[0].device).split_with_sizes(self.sizes, 1)
         for number, index in enumerate(batches[self.skipped : self.plan.count], self.skipped):
             mine = index[:, self.share] if self.stacked else index[0, self.share]
             flat = mine.flatten()
             x, *rest = (t.index_select(0, flat).unflatten(0, mine.shape) for t in self.tensors)
             if self.packed:
                 x = self._drawn(x, number) if self.stacked else self._drawn(x[None], number)[0]
+                rest = [tensor.to(self.device) for tensor in rest]
             yield Batch(x.to(self.dtype), *rest) if self.stacked else (x.to(self.dtype), *rest)
 
     def _drawn(self, rows: Tensor, number: int) -> Tensor:
@@ -99,7 +100,7 @@ class ArrayFeed(Feed):
         moment = (self.epoch * self.plan.shuffles, number, self.share.start or 0)
         made: dict[tuple, Tensor] = {}
         inputs = []
-        for trial, mine in enumerate(rows.cpu().numpy()):
+        for trial, mine in enumerate(rows.numpy()):
             split = self.packed[int(self.starts[trial]) // self.rows]
             key = (self.seeds[trial], *moment) if self.seeds else ()
             if (split, key) not in made:
@@ -108,7 +109,9 @@ class ArrayFeed(Feed):
         return torch.stack(inputs) if len(inputs) > 1 else inputs[0][None]
 
     def to(self, device: torch.device) -> None:
-        self.device, self.tensors = device, [tensor.to(device) for tensor in self.tensors]
+        self.device = device
+        if not self.packed:  # whose row numbers the host needs
+            self.tensors = [tensor.to(device) for tensor in self.tensors]
 
     def keep(self, trials: list[int]) -> None:
         self.starts = self.starts[trials]

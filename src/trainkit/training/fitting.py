@@ -11,7 +11,7 @@ from trainkit.training.callbacks.mid_epoch import MidEpochResume
 from trainkit.training.callbacks.own import Reload, own_callbacks
 from trainkit.training.checkpoint import Restored
 from trainkit.training.module import TrainingModule
-from trainkit.training.trainer import make_trainer
+from trainkit.training.trainer import make_trainer, repeatable_cudnn
 
 
 def fit(
@@ -23,7 +23,8 @@ def fit(
         return
     if learners[0].is_lightning:
         assert saving is not None
-        fit_as_written(restored, watchers, saving)
+        with repeatable_cudnn(learners[0]):
+            fit_as_written(restored, watchers, saving)
         return
     own = own_callbacks(learners[0].config)
     resuming: list[Callback] = [MidEpochResume(restored.mid_epoch)] if restored.mid_epoch else []
@@ -42,4 +43,5 @@ def fit(
         "batches_done", 0
     )
     loop.epoch_loop.manual_optimization.optim_step_progress.total.completed = module.steps_done
-    trainer.fit(module)
+    with repeatable_cudnn(learners[0]):
+        trainer.fit(module)

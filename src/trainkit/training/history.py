@@ -10,7 +10,8 @@ from torch import Tensor
 from trainkit.common.sampling import computed_once
 from trainkit.inputs.dataset import Dataset
 from trainkit.inputs.split import Batch
-from trainkit.targets.metric import OBJECTIVE, figure_name
+from trainkit.targets.float64 import in_float64
+from trainkit.targets.metric import LOSS, OBJECTIVE, figure_name
 from trainkit.training.feed import as_dtype
 from trainkit.training.learner import Learner
 from trainkit.training.objective import Objective, Pass, members_as_rows
@@ -47,7 +48,7 @@ class Tally:
         if weights:
             means[_WEIGHT] = weights[0].mean(1)
         for name, mean in means.items():
-            self.sums[name] = self.sums.get(name, 0) + mean.cpu().double() * y.shape[1]
+            self.sums[name] = self.sums.get(name, 0) + in_float64(mean) * y.shape[1]
         self.waiting = []
 
     def keep(self, trials: list[int]) -> None:
@@ -91,19 +92,17 @@ class History:
         """Each [trials], in the target's units."""
         target, rows = self.learners[0].target, self.train.rows_seen
         means = {name: over_processes(mean, rows) for name, mean in self.train.drain().items()}
-        val = (
-            target.epoch_figures(_per_weight(self.val.drain()), self.scales, self.variances)
-            | self._whole()
-        )
-        train = target.epoch_figures(_per_weight(means), self.scales, None)
+        scales, variances = (column.to(means[LOSS]) for column in (self.scales, self.variances))
+        val = target.epoch_figures(_per_weight(self.val.drain()), scales, variances) | self._whole()
+        train = target.epoch_figures(_per_weight(means), scales, None)
         return train | {figure_name("val", name): values for name, values in val.items()}
 
     def _whole(self) -> dict[str, Tensor]:
         if not self.whole:
             return {}
-        outputs, y, weights = (
-            as_dtype(tensor.cpu(), torch.float64) for tensor in _joined(self.held)
-        )
+        outputs, y, weights = _joined(self.held)
+        outputs = in_float64(outputs)
+        y, weights = (as_dtype(each.to(outputs.device), torch.float64) for each in (y, weights))
         self.held, first, figures = [], self.learners[0], {}
         for name in self.whole:
             if for_stack := first.metrics[name].for_stack:
@@ -112,8 +111,10 @@ class History:
                     [for_stack(t, outputs[s], y[s], weights[s]) for t, s in stretches]
                 )
             else:
-                values = map(Learner.measure, self.learners, [name] * len(y), outputs, y)
-                figures[name] = torch.tensor(list(values), dtype=torch.float64)
+                values = map(
+                    Learner.measure, self.learners, [name] * len(y), outputs.cpu(), y.cpu()
+                )
+                figures[name] = outputs.new_tensor(list(values))
         return figures
 
     def keep(self, trials: list[int]) -> None:
@@ -129,7 +130,9 @@ class History:
     def load_state_dict(self, state: dict[str, Any], device: torch.device) -> None:
         tally = state["tally"]
         self.train.waiting = [tuple(t.to(device) for t in each) for each in tally["waiting"]]
-        self.train.sums, self.train.rows_seen = tally["sums"], tally["rows_seen"]
+        place = "cpu" if device.type == "mps" else device
+        self.train.sums = {name: total.to(place) for name, total in tally["sums"].items()}
+        self.train.rows_seen = tally["rows_seen"]
 
 
 @computed_once

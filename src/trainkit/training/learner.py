@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from trainkit.common.building import build_function
@@ -65,6 +66,7 @@ class Learner:
         self.is_lightning = is_lightning_module(self.config.model.factory)
         self.progress = Progress(planned_epochs=self.config.early_stopping.at_epoch)
         self.kept: Weights = {}
+        self.outputs: dict[str, np.ndarray] = {}  # of the kept weights by split, if a GPU gave them
         self.metrics: dict[str, Metric] = {}
         self.target = dataset.target
         self._set_up()

@@ -10,9 +10,11 @@ from pytorch_lightning import LightningModule
 from torch import Tensor
 from torch.optim import Optimizer
 
+from trainkit.targets.float64 import in_float64
 from trainkit.targets.metric import VALIDATION_LOSS
 from trainkit.training.averaging import TailAverage
 from trainkit.training.batches import held_out_batches, schedule_length, updates_an_epoch
+from trainkit.training.best import BestWeights
 from trainkit.training.checkpoint import Restored
 from trainkit.training.feed import Feed, epoch_seed, make_feed
 from trainkit.training.history import History
@@ -49,6 +51,7 @@ class TrainingModule(LightningModule):
         updates = updates_an_epoch(self.config, self.plan) or 0
         planned = [updates * (learner.progress.planned_epochs or 0) for learner in learners]
         self.average = TailAverage(planned, restored.weight_sums)
+        self.best = BestWeights(self.stack)
         self.updater_state = restored.updater
         self.epochs_done, self.steps_done = restored.epochs, restored.steps_done(updates)
         self.replay = replay_for(first, self.stack, self.objective, restored.replay_from)
@@ -132,11 +135,14 @@ class TrainingModule(LightningModule):
         columns = self.history.figures(self._over_processes)
         columns["grad_norm"], self.norms = torch.cat(self.norms, 1).mean(1), []
         names = self.own_columns = ["epoch", "step", "lr", *columns]
-        by_trial = zip(self.rates, *(column.tolist() for column in columns.values()), strict=True)
+        table = torch.stack([*map(in_float64, columns.values())]).tolist()  # the one read-back
+        by_trial = zip(self.rates, *table, strict=True)
+        snapshot = self.snapshot if self.config.callbacks else self.best.mark
         for slot, (learner, values) in enumerate(zip(self.learners, by_trial, strict=True)):
             row = dict(zip(names, (self.current_epoch + 1, self.steps_done, *values), strict=True))
             if learner.is_training:
-                learner.add_row(row, partial(self.snapshot, slot), self.has_ended)
+                learner.add_row(row, partial(snapshot, slot), self.has_ended)
+        self.best.copy_marked()
         self.updater.after_validation(row.get(VALIDATION_LOSS.name) or 0.0)
         self.rates = self.updater.rates
         if self.config.callbacks:
@@ -159,7 +165,7 @@ class TrainingModule(LightningModule):
         self.updater.after_epoch()
         slots = [slot for slot, learner in enumerate(self.learners) if learner.is_training]
         if slots and len(slots) < len(self.learners):
-            others = (self.history, self.average, self.train_feed, self.val_feed)
+            others = (self.history, self.average, self.best, self.train_feed, self.val_feed)
             for part in (self.stack, self.updater, self.objective, *others):
                 part.keep(slots)
             self.norms = [norms[slots] for norms in self.norms]
@@ -195,9 +201,7 @@ class TrainingModule(LightningModule):
         if self.trainer.world_size == 1:
             return mean
         total = partial(self.trainer.strategy.reduce, reduce_op="sum")
-        return (
-            total((mean * rows).to(self.device)) / total(mean.new_tensor(rows).to(self.device))
-        ).cpu()
+        return total(mean * rows) / total(mean.new_tensor(rows))
 
     def _for_callbacks(self, result: Pass) -> dict[str, Tensor] | None:
         """The user's callbacks come with a stack of one, and get that trial's results."""

@@ -7,7 +7,7 @@ so this is only for trainkit's own models and losses.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -127,7 +127,7 @@ def _fast_products(weights: Tensor, rows: int) -> Iterator[None]:
 
 @contextmanager
 def _through_onednn(wanted: bool) -> Iterator[None]:
-    settings: Any = torch.backends.mkldnn.matmul
+    settings = cast(Any, torch.backends.mkldnn).matmul
     before = settings.fp32_precision if wanted else None
     try:
         if wanted:
@@ -141,7 +141,7 @@ def _through_onednn(wanted: bool) -> Iterator[None]:
 @cache
 def _onednn_helps() -> bool:
     """On AMD with AVX-512. Only AMX can turn float32 into bf16, and a product confirms it."""
-    cpu = getattr(torch.cpu, "get_capabilities", dict)()
+    cpu: Any = getattr(torch.cpu, "get_capabilities", dict)()
     if not ("AMD" in cpu.get("cpu_name", "") and cpu.get("avx512_bw")) or cpu.get("amx_tile"):
         return False
     fine = torch.full((2, 128, 128), 1 + 2**-20, dtype=torch.float32, device="cpu")

@@ -115,9 +115,18 @@ class Stack(nn.Module):
         buffers = zip(self.untrained, self._buffers.values(), strict=True)
         return self.named(flat) | {name: all_[trials] for name, all_ in buffers if all_ is not None}
 
+    @property
+    def stacked_tensors(self) -> list[Tensor]:
+        return [self.weights.detach(), *self.buffers(recurse=False)]
+
+    def of_trial(self, stacked: Sequence[Tensor], trial: int) -> Weights:
+        """One trial's part of `stacked_tensors`, or of a copy, as its network names them."""
+        flat, *buffers = (tensor[trial] for tensor in stacked)
+        return self.named(flat) | dict(zip(self.untrained, buffers, strict=True))
+
     def snapshot(self, trial: int) -> Weights:
-        """A copy of one trial's tensors, under the names that its network gives them."""
-        tensors = self._tensors(self.weights.detach()[trial], trial)
+        """A copy of one trial's tensors, on the host."""
+        tensors = self.of_trial(self.stacked_tensors, trial)
         return {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
 
     @contextmanager

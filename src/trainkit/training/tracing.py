@@ -22,6 +22,9 @@ _NARROW, _WIDE = 16, 32  # columns of a matrix
 def traced(function: Callable[..., Any], *example: Tensor) -> Callable[..., Any]:
     """Other tensors that it reads or changes stay the very same ones. It is run once."""
     module = make_fx(function)(*example)
+    tags = {tag for node in module.graph.nodes for tag in getattr(node.target, "tags", ())}
+    if torch.Tag.inplace_view in tags:  # it would reshape a tensor that others now share
+        return torch.no_grad()(module.forward)
     for simplify in (_skip_reshape, _turn_product, _hoist_view, _reuse_memory):
         for node in list(module.graph.nodes):
             simplify(module, node)

@@ -6,7 +6,7 @@ import multiprocessing
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ _PASSED_ON = {
 _FOR_A_LIGHTNING_MODULE = {
     "max_steps", "min_steps", "min_epochs", "accumulate_grad_batches", "sync_batchnorm",
 }  # fmt: skip
+_SMALL_GPU_BYTES = 12 * 2**30
 _PROFILERS = {
     "simple": "SimpleProfiler",
     "advanced": "AdvancedProfiler",
@@ -156,6 +157,28 @@ def borrowed_torch(threads: int) -> Iterator[None]:
             torch.use_deterministic_algorithms(deterministic)
         for logger, level in zip(loggers, levels, strict=True):
             logger.setLevel(level)
+
+
+def repeatable_cudnn(learner: Learner) -> AbstractContextManager[Any]:
+    """By default cuDNN adds in no fixed order, and convolves float32 at a lower precision."""
+    config = learner.config.trainer
+    if config.accelerator == "cpu":
+        return nullcontext()
+    is_exact = not config.benchmark and config.deterministic is not False
+    return torch.backends.cudnn.flags(
+        enabled=True,
+        benchmark=bool(config.benchmark),
+        deterministic=is_exact,
+        allow_tf32=learner.is_lightning,  # which is what it gets under Lightning
+    )
+
+
+def free_values(config: TrainerConfig, is_remote: bool) -> int | None:
+    """How many float32 values fit on the CUDA device that it will train on, if on one."""
+    if is_remote and config.accelerator in ("gpu", "cuda"):
+        return _SMALL_GPU_BYTES // 4
+    has_cuda = config.accelerator in ("gpu", "cuda", "auto") and torch.cuda.is_available()
+    return torch.cuda.mem_get_info()[0] // 4 if has_cuda and not is_remote else None
 
 
 def device_name(config: TrainerConfig) -> str:

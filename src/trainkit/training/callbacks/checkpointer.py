@@ -14,6 +14,7 @@ from trainkit.training.callbacks.own import logged_figures, state_of
 from trainkit.training.checkpoint import save_checkpoint
 from trainkit.training.learner import Learner
 from trainkit.training.module import TrainingModule
+from trainkit.training.scoring import with_outputs
 
 SECONDS_BETWEEN_SAVES = 2.0
 TRAINING_PER_SAVE = 10  # saving takes at most a tenth of the time, however large the stack
@@ -66,7 +67,7 @@ class Checkpointer(Callback):
         # Between validations, the figures gathered so far are not saved.
         if not pl_module.learners or (time.time() >= self.due and not pl_module.norms):
             self._save(trainer, pl_module, stopped, mid_epoch=None)
-        for learner in stopped:
+        for learner in with_outputs(stopped, pl_module.device):
             self.saving.on_stop(learner)
 
     def on_train_end(self, trainer: Trainer, pl_module: TrainingModule) -> None:
