@@ -17,6 +17,8 @@ hypothesis.settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
 
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")  # as the command does, since tests share the cores
+
 
 @pytest.fixture(autouse=True)
 def in_a_scratch_folder(tmp_path, tmp_path_factory, monkeypatch):

@@ -40,8 +40,8 @@ def dying(params, lr, **_):
 @pytest.fixture
 def forking(monkeypatch):
     Path("mishaps.py").write_text(MISHAPS)
-    monkeypatch.setattr("trainkit.launch.forks.forks_available", lambda: 2)
-    monkeypatch.setattr("trainkit.launch.forks.is_only_thread", lambda: True)
+    monkeypatch.setattr("trainkit.launch.forks.processes_for", lambda *_: 2)
+    monkeypatch.setattr("trainkit.launch.forks.can_fork", lambda: True)
 
 
 def results(folder):

@@ -51,7 +51,7 @@ def test_stacks_trained_side_by_side_equal_those_trained_in_turn(monkeypatch):
         "model.dropout=0.1",
     )
     together = trainkit.sweep(*arguments, quiet=True)
-    monkeypatch.setattr("trainkit.launch.forks.can_fork", lambda jobs: False)
+    monkeypatch.setattr("trainkit.launch.forks.side_by_side", lambda jobs: 1)
     in_turn = trainkit.sweep(*arguments, quiet=True)
     assert [run.record.history for run in together.runs] == [
         run.record.history for run in in_turn.runs

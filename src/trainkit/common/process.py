@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import importlib
+import os
 import platform
 import signal
 import sys
@@ -13,6 +14,7 @@ from typing import Any
 
 # torchmetrics imports these if they are installed, for audio, text and plots.
 _EXTRAS = ("scipy", "matplotlib", "transformers")
+SPIN_COUNT = "GOMP_SPINCOUNT"  # read when torch is imported
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 _received: list[int] = []
@@ -69,6 +71,9 @@ def own_this_process() -> None:
     global _owned
     _owned = True
     gc.set_threshold(50_000)
+    # By default torch's threads spin for milliseconds while they wait for each other. On a busy
+    # machine that keeps the awaited one off the cores, and training takes 20 times as long.
+    os.environ.setdefault(SPIN_COUNT, "3000")
     if platform.libc_ver()[0] == "glibc":
         # Keep freed memory. By default every step's large tensors are mapped and faulted in anew.
         mallopt = ctypes.CDLL(None).mallopt
@@ -91,6 +96,12 @@ def import_lightning(hide_extras: bool) -> None:
     importlib.import_module("pytorch_lightning")
     gc.freeze()
     gc.enable()
+
+
+def hide_gpus() -> None:
+    """Once autograd has seen a GPU it refuses to run in a fork, even on the CPU."""
+    if _owned:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 def hid_extras() -> bool:

@@ -23,6 +23,7 @@ def jobs_of(plan: Plan, stacks: Sequence[StackPlan], folder: Path) -> list[Job]:
             folder=folder,
             origin=plan.origin,
             threads=stack.threads,
+            seconds=stack.seconds,
             prune_against=stack.prune_against,
             prune_by=plan.monitor,
             hides_extras=hid_extras(),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from trainkit.common.errors import UserError, import_extra
 from trainkit.common.files import forget_output
-from trainkit.common.process import Stopped, import_lightning, stoppable
+from trainkit.common.process import Stopped, stoppable
 from trainkit.common.terminal import heading, paragraph, say
 from trainkit.config.trial import Trial
 from trainkit.evaluation.ranking.comparison import compare
@@ -61,7 +61,7 @@ def start(plan: Plan) -> Outcome | None:
         make_sampler(plan, config.seed, 0)
     with plan.origin.entered():
         check_data(plan, trials.values())
-        import_lightning(hide_extras=not plan.runs_own_code)
+        plan.prepare_process()
         from trainkit.launch.stacking import plan_stacks
 
         stacks, monitors = plan_stacks(trials, launcher.workers)
@@ -87,7 +87,7 @@ def start(plan: Plan) -> Outcome | None:
 
 def carry_out(plan: Plan, folder: Path) -> Outcome:
     """Train what is left of a plan in a folder that the caller holds."""
-    import_lightning(hide_extras=not plan.runs_own_code)
+    plan.prepare_process()
     launcher = make_launcher(plan.launcher)
     if node_rank(plan) > 0:
         raise UserError("Only `trainkit run` and `trainkit resume` work across machines.")

@@ -1,7 +1,7 @@
 """Training a sweep's stacks side by side on this machine's cores.
 
 A small stack spends its time in Python, which threads cannot share. A fork can, and it starts with
-torch imported and the data in memory.
+torch imported and the data in memory. Where forks are unsafe, long work gets new processes.
 """
 
 import ctypes
@@ -9,64 +9,77 @@ import multiprocessing
 import signal
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from multiprocessing.connection import Connection, wait
+from types import ModuleType
 from typing import Any
 
 import torch
 
 from trainkit.common.exclusive import is_only_thread
 from trainkit.common.process import Stopped
+from trainkit.common.terminal import is_silent
+from trainkit.config.nested import named_targets
+from trainkit.config.trial import Trial
 from trainkit.evaluation.baselines import baselines_of
 from trainkit.inputs.dataset import Dataset
 from trainkit.launch.job import Job
 from trainkit.launch.runner import load_datasets, run_stack
+from trainkit.launch.worker import work_beside
 
-_MAX_FORKS = 8
+_MOST_PROCESSES = 8
+_SECONDS_WORTH_A_PROCESS = 8  # about twice what its imports take
 _PR_SET_PDEATHSIG = 1
 
 
-def forks_available() -> int:
-    # Elsewhere a fork is missing or unsafe, and autograd refuses one once it has seen a GPU.
-    if sys.platform != "linux" or torch.accelerator.is_available():
+def can_fork() -> bool:
+    """Autograd refuses a fork once it has seen a GPU, and a thread's locks would stay held."""
+    return sys.platform == "linux" and not torch.accelerator.is_available() and is_only_thread()
+
+
+def processes_for(trials: Iterable[Trial], seconds: float) -> int:
+    """How many may train these side by side, if that takes about so long on one core."""
+    if multiprocessing.current_process().daemon or not all(map(_trains_apart, trials)):
         return 1
-    return (
-        1 if multiprocessing.current_process().daemon else min(_MAX_FORKS, torch.get_num_threads())
+    worth = _MOST_PROCESSES if can_fork() else int(seconds // _SECONDS_WORTH_A_PROCESS)
+    return max(1, min(worth, _MOST_PROCESSES, torch.get_num_threads()))
+
+
+def _trains_apart(trial: Trial) -> bool:
+    trainer = trial.config.trainer
+    on_cpu = trainer.accelerator == "cpu" or not torch.accelerator.is_available()
+    # A new process cannot import what a script or a notebook defines.
+    is_reachable = can_fork() or not any(
+        target.startswith("__main__.") for target in named_targets(trial.recorded)
     )
+    return trial.config.sweep.stack and trainer.devices == 1 and on_cpu and is_reachable
 
 
-def can_fork(jobs: Sequence[Job]) -> bool:
-    """A fork must keep to one thread, since it inherits OpenMP's pool without its threads."""
-    configs = [job.trials[0].config for job in jobs]
-    return (
-        len(jobs) > 1
-        and forks_available() > 1
-        and is_only_thread()  # a lock that another thread holds would never be released in a fork
-        and all(job.threads == 1 for job in jobs)
-        and all(config.sweep.stack and config.trainer.devices == 1 for config in configs)
-    )
+def side_by_side(jobs: Sequence[Job]) -> int:
+    """How many at once. A fork keeps to one thread, as it inherits OpenMP's pool without them."""
+    seconds = sum(job.seconds for job in jobs)
+    is_long = 2 * seconds >= _SECONDS_WORTH_A_PROCESS * len(jobs)  # each starts a process
+    if any(job.threads > 1 for job in jobs) or not (can_fork() or is_long):
+        return 1
+    return min(len(jobs), processes_for((job.trials[0] for job in jobs), seconds))
 
 
-def train_in_forks(jobs: Sequence[Job]) -> Iterator[tuple[Job, BaseException | None]]:
-    context = multiprocessing.get_context("fork")
+def train_side_by_side(
+    jobs: Sequence[Job], count: int
+) -> Iterator[tuple[Job, BaseException | None]]:
+    start = _fork if can_fork() else _spawn
     waiting = list(reversed(jobs))
     running: dict[Any, tuple[Job, Any]] = {}
     try:
         while waiting or running:
-            while waiting and len(running) < forks_available():
+            while waiting and len(running) < count:
                 # One progress bar at a time: several would write over each other.
                 free = not any(job.shows_progress for job, _ in running.values())
                 job = replace(waiting.pop(), shows_progress=free)
-                datasets = job.confirmed(load_datasets(job))
-                for dataset in datasets:
-                    if dataset.target.is_scored:
-                        baselines_of(dataset)  # fitted here, once, for all the forks
-                receiver, sender = context.Pipe(duplex=False)
-                process = context.Process(target=_train, args=(job, datasets, sender))
-                with warnings.catch_warnings(action="ignore"), sender:
-                    process.start()
-                running[receiver] = job, process
+                receiver, sender = multiprocessing.Pipe(duplex=False)
+                with sender:
+                    running[receiver] = job, start(job, sender)
             for ended in wait(list(running)):
                 yield _outcome(ended, *running.pop(ended))
     finally:
@@ -74,6 +87,30 @@ def train_in_forks(jobs: Sequence[Job]) -> Iterator[tuple[Job, BaseException | N
             process.terminate()
         for _, process in running.values():
             process.join()
+
+
+def _fork(job: Job, sender: Connection) -> Any:
+    datasets = job.confirmed(load_datasets(job))
+    for dataset in datasets:
+        if dataset.target.is_scored:
+            baselines_of(dataset)  # fitted here, once, for all the forks
+    context = multiprocessing.get_context("fork")
+    process = context.Process(target=_train, args=(job, datasets, sender))
+    with warnings.catch_warnings(action="ignore"):
+        process.start()
+    return process
+
+
+def _spawn(job: Job, sender: Connection) -> Any:
+    context = multiprocessing.get_context("spawn")
+    process = context.Process(target=work_beside, args=(job, sender, is_silent()))
+    # Python would run the caller's script again in the new process, unless it finds none.
+    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        process.start()
+    finally:
+        sys.modules["__main__"] = script
+    return process
 
 
 def _train(job: Job, datasets: list[Dataset], sender: Connection) -> None:

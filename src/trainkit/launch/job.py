@@ -20,6 +20,7 @@ class Job:
     folder: Path  # the run's or the sweep's, absolute
     origin: Origin
     threads: int
+    seconds: float = 0.0
     prune_against: dict[int, list[float]] | None = None
     prune_by: Monitor = VALIDATION_LOSS
     shows_progress: bool = True

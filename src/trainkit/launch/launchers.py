@@ -51,11 +51,11 @@ class Here:
 
     def launch(self, jobs: Sequence[Job]) -> Outcomes:
         """Yield each job as it ends, with the error if its worker died."""
-        from trainkit.launch.forks import can_fork, train_in_forks
+        from trainkit.launch.forks import side_by_side, train_side_by_side
         from trainkit.launch.runner import load_datasets, run_stack
 
-        if can_fork(jobs):
-            yield from train_in_forks(jobs)
+        if (count := side_by_side(jobs)) > 1:
+            yield from train_side_by_side(jobs, count)
             return
         for job in jobs:
             run_stack(job, job.confirmed(load_datasets(job)))

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from trainkit.common.errors import UserError
-from trainkit.common.process import import_lightning, stoppable
+from trainkit.common.process import stoppable
 from trainkit.common.terminal import say
 from trainkit.launch.dispatch import jobs_of
 from trainkit.launch.expand import corners
@@ -34,7 +34,7 @@ def node_rank(plan: Plan) -> int:
 
 def assist(plan: Plan, folder: Path | None = None) -> None:
     """Train this machine's share of each batch, going on from the checkpoint in `folder`."""
-    import_lightning(hide_extras=not plan.runs_own_code)
+    plan.prepare_process()
     from trainkit.launch.rehearsal import plan_epochs
     from trainkit.launch.runner import load_datasets
     from trainkit.training.callbacks.checkpointer import Saving

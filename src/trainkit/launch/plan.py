@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from trainkit.common.errors import UserError
+from trainkit.common.process import hide_gpus, import_lightning
 from trainkit.config.nested import named_targets, with_value
 from trainkit.config.overrides import Interval, spell
 from trainkit.config.references import OUTPUT_DIR, references, substituted
@@ -41,6 +42,8 @@ class StackPlan(Entry):
     name: str
     points: list[NonNegativeInt]
     threads: PositiveInt
+    seconds: float = 0.0
+    """A rough estimate of its time on one core."""
     prune_against: dict[int, list[float]] | None = None
 
 
@@ -91,6 +94,14 @@ class Plan(Entry):
         """Whether any trial names code other than trainkit's and torch's."""
         targets = named_targets([[block.config, block.axes] for block in self.blocks])
         return any(not target.startswith(("trainkit.", "torch.")) for target in targets)
+
+    def prepare_process(self) -> None:
+        """Import Lightning, without what no trial will use."""
+        key = "trainer.accelerator"
+        devices = (b.axes.get(key) or [b.config["trainer"].get("accelerator")] for b in self.blocks)
+        if not self.runs_own_code and all(each == ["cpu"] for each in devices):
+            hide_gpus()
+        import_lightning(hide_extras=not self.runs_own_code)
 
     def settings(self, point: Point) -> dict[str, Any]:
         return self.blocks[point.block].settings | point.values

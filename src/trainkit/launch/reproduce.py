@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from trainkit.common.errors import UserError
-from trainkit.common.process import import_lightning, stoppable
+from trainkit.common.process import stoppable
 from trainkit.common.terminal import heading, paragraph, say, silenced
 from trainkit.config.validation import environment_names
 from trainkit.inputs.loading import one_look_at_files
@@ -30,7 +30,7 @@ def reproduce(folder: Path) -> bool:
     plan, originals = _what_to_rerun(folder)
     confirm_data(plan)
     say(f"Running {len(originals):,} record{'s' * (len(originals) > 1)} again in a scratch folder")
-    import_lightning(hide_extras=not plan.runs_own_code)
+    plan.prepare_process()
     differences: dict[str, None] = {}
     mismatches, exact = [], True
     with scratch_folder() as scratch, stoppable():

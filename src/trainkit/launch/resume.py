@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from trainkit.common.errors import UserError
-from trainkit.common.process import import_lightning, stoppable
+from trainkit.common.process import stoppable
 from trainkit.common.terminal import paragraph
 from trainkit.config.validation import trial_stand_in
 from trainkit.inputs.loading import one_look_at_files
@@ -36,7 +36,7 @@ def resume(folder: Path, here: bool = False) -> Outcome:
         _warn_of_changed_code(plan, folder)
         for name in {"", folders.REFIT_FOLDER, *map(plan.name, range(len(plan.points)))}:
             folders.remove(folders.scratch_files(folder / name), within=folder)
-        import_lightning(hide_extras=not plan.runs_own_code)
+        plan.prepare_process()
         drop_incomplete_checkpoints(plan, folder)
         outcome = carry_out(plan, folder)
         plan.place_in(trial_stand_in())  # what trains again must leave the trials' files alone

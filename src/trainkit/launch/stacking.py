@@ -1,6 +1,8 @@
 """Which trials train together, and on how many threads."""
 
 import math
+import os
+import time
 import weakref
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
@@ -9,13 +11,13 @@ from typing import Any
 
 import torch
 
-from trainkit.common.exclusive import is_only_thread
+from trainkit.common.process import SPIN_COUNT
 from trainkit.common.terminal import paragraph
 from trainkit.config.schema import Config
 from trainkit.config.trial import Trial
 from trainkit.inputs import loading
 from trainkit.inputs.dataset import Dataset
-from trainkit.launch.forks import forks_available
+from trainkit.launch.forks import processes_for
 from trainkit.launch.launchers import Workers
 from trainkit.launch.plan import StackPlan
 from trainkit.models import SHIPPED
@@ -63,6 +65,11 @@ class _Group:
     def work(self) -> int:
         return self.step * len(self.numbers)
 
+    def seconds(self, numbers: list[int]) -> float:
+        """Roughly, on one core: so much for each update of a stack, and for each value."""
+        stacks = len(numbers) if self.probe.obstacle else 1
+        return self.probe.updates * (1e-3 * stacks + 6e-9 * self.step * len(numbers))
+
 
 def plan_stacks(
     trials: Mapping[int, Trial], workers: Workers, first: int = 0
@@ -71,40 +78,56 @@ def plan_stacks(
     groups = _groups(trials, workers.are_remote)
     if not first:
         _tell_obstacles(groups, trials)
-    stacked = all(trial.config.sweep.stack for trial in trials.values())
-    forks = forks_available() if workers == Workers() and stacked else 1
-    parts: list[tuple[list[int], int]] = []
+    seconds = sum(group.seconds(group.numbers) for group in groups)
+    forks = processes_for(trials.values(), seconds) if workers == Workers() else 1
+    parts: list[tuple[list[int], _Group]] = []
     for group in groups:
         config = trials[group.numbers[0]].config
         largest = _capacity(group, config, workers) if config.sweep.stack else 1
         worth = _forks_worth_it(group, forks, config.threads)
         fewest = math.ceil(max(workers.number, min(forks, worth)) / len(groups))
-        parts += [
-            (numbers, group.arithmetic) for numbers in _even_parts(group.numbers, largest, fewest)
-        ]
+        parts += [(numbers, group) for numbers in _even_parts(group.numbers, largest, fewest)]
 
     # Threads are for when there are too few stacks to keep the cores busy as processes.
     in_forks = forks > 1 and len(parts) > forks // 2
-    cores = 1 if in_forks else workers.cores or max(1, torch.get_num_threads() // workers.number)
+    cores = 1 if in_forks else workers.cores or max(1, _free_cores() // workers.number)
     # A LightningModule's size is unknown. Unless it can train beside others, it gets the cores.
     unknown = 0 if forks > 1 and len(parts) > 1 else _VALUES_WORTH_THREADS
     stacks = [
         StackPlan(
             name=f"stack-{number}",
             points=numbers,
+            seconds=round(group.seconds(numbers), 1),
             threads=trials[numbers[0]].config.threads
-            or (cores if (len(numbers) * step or unknown) >= _VALUES_WORTH_THREADS else 1),
+            or (
+                cores
+                if (len(numbers) * group.arithmetic or unknown) >= _VALUES_WORTH_THREADS
+                else 1
+            ),
         )
-        for number, (numbers, step) in enumerate(parts, first)
+        for number, (numbers, group) in enumerate(parts, first)
     ]
     return stacks, list(dict.fromkeys(group.probe.monitor for group in groups))
+
+
+def _free_cores() -> int:
+    """One, if torch's threads were set to spin while they wait, and are now kept waiting."""
+    cores = torch.get_num_threads()
+    if cores == 1 or SPIN_COUNT in os.environ:
+        return cores
+    values, started = torch.ones(cores, 2**16), time.perf_counter()
+    for _ in range(200):  # a few milliseconds on a quiet machine
+        values.neg_()
+        if time.perf_counter() > started + 0.05:
+            return 1
+    return cores
 
 
 def _forks_worth_it(group: _Group, forks: int, threads: int | None) -> int:
     # Work that could use threads is faster still in forks, if they fill the cores: threads leave
     # the loading of batches, and all else in Python, to one core.
     heavy = min(len(group.numbers), 2 * group.work // _VALUES_WORTH_THREADS)
-    if heavy > max(1, forks // 2) and threads in (None, 1) and is_only_thread():
+    if heavy > max(1, forks // 2) and threads in (None, 1):
         return heavy
     return min(len(group.numbers) // _TRIALS_WORTH_A_FORK, group.work // _VALUES_WORTH_A_FORK)
 

@@ -1,9 +1,12 @@
 """What runs in a launcher's worker process."""
 
 import itertools
+import multiprocessing
 import os
 import signal
+import threading
 from functools import cache
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +19,34 @@ from trainkit.inputs.loading import one_look_at_files
 from trainkit.launch.job import Job
 
 
-def work(job: Job) -> UserError | None:
+def work(job: Job, silent: bool = True) -> UserError | None:
     """Returns an error that must stop the whole sweep."""
     _prepare(job)
     from trainkit.launch.runner import load_datasets, run_stack
 
     # A worker can outlive a command that was killed; one that takes over must wait for it.
-    with FileLock(job.checkpoint.with_name(f".{job.name}.lock")), silenced(), one_look_at_files():
+    lock = FileLock(job.checkpoint.with_name(f".{job.name}.lock"))
+    with lock, silenced(silent), one_look_at_files():
         try:
             run_stack(job, job.confirmed(load_datasets(job)))
         except UserError as error:
             return error  # if raised, each launcher would wrap it as a lost worker
     return None
+
+
+def work_beside(job: Job, sender: Connection, silent: bool) -> None:
+    """In a new process on the command's machine, which must not outlive the command."""
+
+    def end_with_the_command() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
+        os._exit(1)
+
+    threading.Thread(target=end_with_the_command, daemon=True).start()
+    try:
+        with stoppable():
+            sender.send(work(job, silent))
+    except (Stopped, Exception) as error:
+        sender.send(error)
 
 
 def _prepare(job: Job) -> None:

@@ -39,6 +39,7 @@ class Probe:
     obstacle: str | None  # why it cannot train in a stack
     monitor: Monitor
     shares_batches: bool  # whether a stack's trials need one seed and one split
+    updates: int  # at a guess, if it stops early
     parameters: int = 0
     activations: int = 0  # values that one trial's step holds for the backward pass
     takes_turns: bool = False  # as convolutions of larger images do
@@ -54,8 +55,9 @@ def probe(trial: Trial, dataset: Dataset) -> Probe:
     _check_settings(learner)
     with blamed("A callback cannot be built"):
         make_trainer(learner, own_callbacks(config), folder=None, alone=True)
+    updates = _likely_updates(learner)
     if learner.is_lightning:
-        return Probe("it is a LightningModule", try_module(learner), shares_batches=True)
+        return Probe("it is a LightningModule", try_module(learner), True, updates)
 
     stack = Stack([learner.network])
     with blamed("The optimiser or its schedule cannot be built"):
@@ -79,12 +81,19 @@ def probe(trial: Trial, dataset: Dataset) -> Probe:
         obstacle=obstacle or (None if is_ours else _obstacle_in_vmap(learner, run)),
         monitor=learner.monitor,
         shares_batches=not learner.is_scored or dataset.train.source is not None,
+        updates=updates,
         parameters=stack.weights.numel(),
         activations=activations,
         takes_turns=stack.layout is not None,
         held_outputs=4 * val_outputs if learner.whole_split_metrics else 0,
         metrics=[learner.metrics[name] for name in tracked],
     )
+
+
+def _likely_updates(learner: Learner) -> int:
+    trainer, patience = learner.config.trainer, learner.config.early_stopping.patience
+    epochs = min(trainer.epochs, 3 * patience) if patience else trainer.epochs
+    return trainer.steps or epochs * (learner.batches.count or 1)
 
 
 def _try_network(learner: Learner, stack: Stack) -> tuple[Tensor, int]:
