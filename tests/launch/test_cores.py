@@ -56,10 +56,10 @@ def test_lightning_modules_train_side_by_side(cli, monkeypatch, loaders):
     assert together[0] == 2
 
 
-@pytest.mark.parametrize(("epochs", "stacks"), [(1, [(64, 1)]), (5000, [(32, 1), (32, 1)])])
+@pytest.mark.parametrize(("epochs", "stacks"), [(1, [(8, 2)]), (5000, [(4, 1), (4, 1)])])
 def test_without_forks_only_long_work_is_shared_out(epochs, stacks, cli, monkeypatch):
     monkeypatch.setattr(forks, "can_fork", lambda: False)
-    words = ("-m", "task=iris", "seed=range(64)", f"trainer.max_epochs={epochs}")
+    words = ("-m", *HEAVY.split(), "seed=range(8)", f"trainer.max_epochs={epochs}")
     assert trials_and_threads(cli("run", *words, "sweep.dry_run=true")) == stacks
 
 

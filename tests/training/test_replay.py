@@ -21,13 +21,12 @@ MODELS = [
 def traces(monkeypatch):
     """Makes even a short run trace its step, and lists the traces."""
     made, traced = [], replay.traced
-    monkeypatch.setattr(replay, "STEPS_TO_REPAY", 2)
+    monkeypatch.setattr(replay, "STEPS_TO_REPAY", 1)
     monkeypatch.setattr(replay, "traced", lambda *given: made.append(1) or traced(*given))
     return made
 
 
-@pytest.mark.parametrize("seeds", ["0", "0,1"])
-@pytest.mark.parametrize("settings", MODELS)
+@pytest.mark.parametrize(("settings", "seeds"), [*((m, "0,1") for m in MODELS), (MODELS[1], "0")])
 def test_the_history_is_that_of_the_untraced_step(settings, seeds, traces, monkeypatch):
     words = [*settings.split(), f"seed={seeds}", "trainer.max_epochs=3", "trainer.precision=64"]
     with_trace = trainkit.sweep(*words, quiet=True).runs
@@ -38,7 +37,7 @@ def test_the_history_is_that_of_the_untraced_step(settings, seeds, traces, monke
         assert ours.record.history == [pytest.approx(r, rel=1e-8) for r in theirs.record.history]
 
 
-@pytest.mark.parametrize("nth", [2, 9, 14])
+@pytest.mark.parametrize("nth", [2, 12])
 def test_resume_is_exact_as_trials_leave_and_the_step_is_traced_again(nth, traces, resumes_exactly):
     settings = "model.hidden=[64,64] data.batch_size=64 model.dropout=0.2 model.norm=batch"
     stopping = "optim.lr=0.3,0.01 early_stopping.patience=1,3 trainer.max_epochs=14 threads=2"

@@ -107,7 +107,7 @@ def replay_for(learner: Learner, stack: Stack, objective: Any, stored: int | Non
     ):
         return None
     steps = trainer.steps or trainer.epochs * (learner.batches.count or 1)
-    first_step = 0 if steps >= 2 * STEPS_TO_REPAY else steps
+    first_step = 0 if steps >= 4 * STEPS_TO_REPAY else steps
     return Replay(stack, objective, learner.batches.size, first_step if stored is None else stored)
 
 
