@@ -20,6 +20,7 @@ class Outcomes(NamedTuple):
 
     rows: np.ndarray
     values: np.ndarray  # [rows, names], about a mean of 0
+    unexplained: np.ndarray | None  # the same, less what a linear model of the other columns gives
     names: list[str]  # what a high value means
     opposite: str | None  # and a low one, if there is one name
     weights: np.ndarray
@@ -40,25 +41,23 @@ class TrainingRows:
     def magnitudes(self) -> np.ndarray | None:
         return self.target.magnitudes(self.values)
 
-    def unexplained(self, rows: np.ndarray) -> Outcomes:
-        """What a linear model of the other columns leaves of these rows' target."""
+    def outcomes(self, rows: np.ndarray) -> Outcomes:
         places = np.sort(np.searchsorted(self.rows, rows))
         if self.times is not None:
             places = places[np.argsort(self.times[places], kind="stable")]
         rows, (y, names, opposite) = self.rows[places], self._numbers(self.values[places])
         weights = np.ones(len(rows)) if self.weights is None else self.weights[places]
+        y, left = y - np.average(y, axis=0, weights=weights), None
         if self.features:
             most = min(linear.MOST_ROWS, linear.MOST_VALUES // self.features(rows[:1]).size)
             some = sample(len(rows), most)
             x = self.features(rows[some])
             slopes, intercepts = linear.fit_linear(x, y[some], weights[some], linear.ridge)
-            for start in range(0, len(rows), most):
-                block = slice(start, start + most)
-                y[block] -= self.features(rows[block]) @ slopes + intercepts
+            blocks = np.array_split(rows, 1 + len(rows) // most)
+            left = y - intercepts - np.concatenate([self.features(b) @ slopes for b in blocks])
         groups = None if self.groups is None else self.groups[places]
         dependence = Dependence(self.times is not None, groups)
-        y -= np.average(y, axis=0, weights=weights)
-        return Outcomes(rows, y, names, opposite, weights / weights.mean(), dependence)
+        return Outcomes(rows, y, left, names, opposite, weights / weights.mean(), dependence)
 
     def _numbers(self, values: np.ndarray) -> tuple[np.ndarray, list[str], str | None]:
         """Flags of the commonest classes, or a quantity's ranks, which no few rows dominate."""

@@ -26,7 +26,10 @@ _MANY_LABELS = 256
 _BEYOND_CHANCE = 0.001
 _WORDS_SHOWN = 12
 _WORD = r"(?:^|\s)\pP*{}[\pL\pM]"  # by its first letter
-_NAMES_SOMEONE = re.compile(r"(?i)name|address|street")
+_PERSONAL = re.compile(
+    r"(?i)^(first|last|full|sur|customer|client|user|patient|passenger|employee|contact)?[\W_]?name$"
+    r"|address|street"
+)
 
 
 class TextInput(Input):
@@ -113,21 +116,27 @@ class TextColumn(Column):
         # The other rows are scored as new ones are, which cannot flatter them.
         shuffled = np.random.default_rng(0).permutation(training.rows)
         affordable = np.cumsum(_sizes(self.cells)[shuffled]) <= _BYTES_LEARNED
-        outcomes = training.unexplained(shuffled[affordable])
+        outcomes = training.outcomes(shuffled[affordable])
         cells = self.cells.gather(outcomes.rows)
         if cells.n_unique() < 2:
             return None
-        found = fit_terms(cells, outcomes.values, outcomes.weights, outcomes.dependence)
+        names, y = outcomes.names, outcomes.values
+        # Where other columns explain most of the target, the rest is drowned in a score for it all.
+        if outcomes.unexplained is not None:
+            names = names + [f"{name}, beyond other columns" for name in names]
+            y = np.hstack([y, outcomes.unexplained])
+        found = fit_terms(cells, y, outcomes.weights, outcomes.dependence)
         if not len(found.terms):
             return None
         # One scale for all classes, so that a score that is mere noise stays small.
-        scale = float(found.scores.std(0).max()) or 1.0
+        count = len(outcomes.names)
+        scale = found.scores.std(0).reshape(-1, count).max(1).repeat(count).clip(min=1e-9)
         fitted = TextInput(
             column=self.name,
-            scores=outcomes.names,
+            scores=names,
             telling=_telling(found, outcomes),
             terms="\t".join(found.terms),
-            weights=[" ".join(map("{:.4g}".format, w)) for w in (found.weights.T / scale).tolist()],
+            weights=[" ".join(map("{:.4g}".format, w)) for w in (found.weights / scale).T.tolist()],
         )
         as_new = fitted.scored(self.cells)
         values = as_new.copy()
@@ -135,13 +144,15 @@ class TextColumn(Column):
         notes = [("Free text (or data.drop)", f"{self.name} ({counted(len(found.terms), 'term')})")]
         if not affordable.all():
             notes.append(("Words learned from a sample", f"{self.name} ({len(cells):,} rows)"))
-        is_idle = self.is_guessed and not _predicts(found.scores, outcomes)
+        is_idle = self.is_guessed and not _predicts(
+            found.scores[:, -count:], y[:, -count:], outcomes
+        )
         return Fitted(fitted, values, notes, as_new, is_idle)
 
 
-def _predicts(scores: np.ndarray, outcomes: Outcomes) -> bool:
-    """Whether the scores go with the outcomes beyond chance."""
-    agreement = ((scores - scores.mean(0)) * outcomes.values).sum(1) * outcomes.weights
+def _predicts(scores: np.ndarray, y: np.ndarray, outcomes: Outcomes) -> bool:
+    """Whether the scores go with `y` beyond chance."""
+    agreement = ((scores - scores.mean(0)) * y).sum(1) * outcomes.weights
     return bool(agreement.mean() > outcomes.dependence.margin(agreement, _BEYOND_CHANCE))
 
 
@@ -149,7 +160,7 @@ def _telling(found: TermWeights, outcomes: Outcomes) -> dict[str, list[str]]:
     """The words and pairs that add most to each score's spread."""
     is_words = found.terms.str.contains(r"^[\w' ]*\w$|^[\p{So}]$").to_numpy() & (found.counts > 1)
     terms = found.terms.filter(is_words)
-    effects = (found.weights * np.sqrt(found.counts)[:, None])[is_words].T
+    effects = (found.weights * np.sqrt(found.counts)[:, None])[is_words, : len(outcomes.names)].T
     sides = dict(zip(outcomes.names, effects, strict=True))
     if outcomes.opposite:
         sides[outcomes.opposite] = -effects[0]
@@ -185,14 +196,14 @@ def guess(raw: RawColumn) -> TextColumn | LeftOut | None:
 
 
 def _words(raw: RawColumn) -> float:
-    """How many words the usual cell has. Ids have none, and nor have names and addresses."""
+    """How many words the usual cell has. None if it is a person's name or an address."""
     sample = pl.Series(list(raw.sample)).str.slice(0, 500)
     spaced, capitalised, unspaced = (
         sample.str.count_matches(pattern).to_numpy().mean()
         for pattern in (_WORD.format(r"\pL"), _WORD.format(r"\p{Lu}"), f"[{UNSPACED}]")
     )
-    is_proper = _NAMES_SOMEONE.search(raw.name) and capitalised > 0.75 * spaced
-    return 0 if is_proper else float(spaced + unspaced / 4)
+    is_personal = _PERSONAL.search(raw.name) and capitalised > 0.75 * spaced
+    return 0 if is_personal else float(spaced + unspaced / 4)
 
 
 def parse(raw: RawColumn) -> TextColumn:
