@@ -65,4 +65,7 @@ def write_export(folder: Path, export: Export, weights: dict[str, np.ndarray]) -
 
 def write_model_file(folder: Path, export: Export) -> None:
     compact = {"reference": export.reference, "weights": export.weights}
-    write_json(folder / MODEL_FILE, export.model_dump(exclude=set(compact)), compact)
+    fields = export.model_dump(exclude=set(compact))
+    # In this order, for `has_export`.
+    fields |= {"reference": None, "weights_file": fields.pop("weights_file")}
+    write_json(folder / MODEL_FILE, fields, compact)
