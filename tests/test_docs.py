@@ -71,3 +71,7 @@ def test_the_config_reference_is_current(capsys):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_example_for_scikit_learn(cli, capsys):
+    assert "yes (by" in follow("docs/scikit-learn.md", cli, capsys)

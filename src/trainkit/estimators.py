@@ -64,7 +64,7 @@ class _Estimator(BaseEstimator):
     def _train(self, x: Any, y: pl.Series, sample_weight: Any, **settings: Any) -> Self:
         if taken := [name for name in _GIVEN_TO_FIT if name in self._settings]:
             raise UserError(f"An estimator takes no {taken[0]}: the X and y of fit stand for it.")
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         frame = self._frame(x, reset=True)
         check_consistent_length(frame, y, sample_weight)
         if len(frame) < 2:

@@ -119,8 +119,8 @@ class Quantities(Target):
     def bounds(self, x: np.ndarray, outputs: np.ndarray, level: float) -> Bounds:
         if self.spread is None:
             raise UserError(
-                "An earlier version of trainkit trained this model, and kept nothing to make "
-                "intervals from. Train it again, or leave --interval out."
+                "This model has nothing to make intervals from: an earlier version of trainkit "
+                "trained it, or a step of your own. Train it again, or leave --interval out."
             )
         if not self.spread.margins:
             raise UserError(
