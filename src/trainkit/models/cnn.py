@@ -26,7 +26,8 @@ class CNN(Chain):
             layers += [nn.Conv2d(channels, filters, 3, padding=1)]
             layers += [*normalisation(norm, filters, images=True), ACTIVATIONS[activation]()]
             if min(height, width) >= 2:
-                layers.append(nn.MaxPool2d(2))
+                # Before a ReLU, pooling gives the same, and leaves it a quarter of the work.
+                layers.insert(len(layers) - (activation == "relu"), nn.MaxPool2d(2))
                 height, width = height // 2, width // 2
             layers.append(nn.Dropout(dropout))
             channels = filters

@@ -17,7 +17,7 @@ from trainkit.training.module import TrainingModule
 from trainkit.training.scoring import with_outputs
 
 SECONDS_BETWEEN_SAVES = 2.0
-TRAINING_PER_SAVE = 10  # saving takes at most a tenth of the time, however large the stack
+TRAINING_PER_SAVE = 40  # saving takes at most a fortieth of the time, however large the stack
 
 
 class Saving(NamedTuple):
