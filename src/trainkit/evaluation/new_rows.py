@@ -90,7 +90,7 @@ def evaluate(
         found.moved = reference.distribution.moves(rows, encoder)
         if (share := reference.rows_in_common(rows) / len(rows)) >= _WORTH_A_WARNING:
             found.warnings.append(
-                f"About {share:.0%} of these rows are training rows, which flatters the figures."
+                f"About {share:.0%} or more of these are training rows, which flatters the figures."
             )
     return found
 

@@ -18,7 +18,6 @@ SOURCES = {
 }
 # Sources whose point is to fit a line to every row, and to check the result by hand.
 LINE_FITS = ("fit", "slope", "line")
-FOR_REFIT = {"all_rows": True, "folds": None, "fold": None}
 Source = Literal[
     "table", "images", "sequence", "fit", "slope", "line", "iris", "house", "digits", "sine",
     "synthetic",
@@ -68,9 +67,6 @@ class DataConfig(ImageSettings, SeriesSettings, TableSettings, CommonSettings):
     def paths(self) -> list[str]:
         """The user's files and folders of rows."""
         return [path for path in (self.path, self.val_path, self.test_path) if path]
-
-    def for_refit(self) -> Self:
-        return self.model_copy(update=FOR_REFIT)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

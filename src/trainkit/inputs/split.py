@@ -61,10 +61,7 @@ class Split(ABC):
     def joined(self, other: "Split") -> "Split":
         """These rows and then the other's, in memory."""
         if self.source or other.source:
-            raise UserError(
-                "A refit cannot add validation data that your own code keeps apart. Give one "
-                "Dataset for trainkit to split, or leave refit out."
-            )
+            raise UserError("data.all_rows cannot join data that your own code keeps apart.")
         pairs: Any = zip(self.take(slice(None)), other.take(slice(None)), strict=True)
         x, y, weights = pairs
         groups = [split.dependence.groups for split in (self, other)]

@@ -20,7 +20,7 @@ from trainkit.launch.job import Job, source_key
 from trainkit.launch.launchers import make_launcher
 from trainkit.launch.nodes import assist, node_rank
 from trainkit.launch.plan import Plan, write_plan
-from trainkit.launch.refit import refit
+from trainkit.launch.refit import check_own_data, refit
 from trainkit.report.terminal.ranking import show_ranking
 from trainkit.report.terminal.results import show_results
 from trainkit.runs import folders
@@ -147,8 +147,8 @@ def check_data(plan: Plan, trials: Iterable[Trial]) -> None:
     for source, trial in by_source.items():
         dataset = loading.load(trial.config.data)
         check_unchanged(dataset, plan.digests.setdefault(source, dataset.digest))
-        if trial.config.refit and (dataset.train.source or trial.config.data.val_path):
-            loading.load(trial.config.data.for_refit())  # which may be refused
+        if trial.config.refit and dataset.train.source and dataset.val is not dataset.train:
+            check_own_data(trial.config.data)
 
 
 def _trials_to_check(plan: Plan) -> list[Trial]:

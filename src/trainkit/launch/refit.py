@@ -7,11 +7,13 @@ from pathlib import Path
 from statistics import fmean, median_high
 from typing import Any
 
+from trainkit.common.errors import UserError
 from trainkit.common.terminal import heading, paragraph, silenced
 from trainkit.common.text import counted, figure
 from trainkit.config.nested import with_value
 from trainkit.config.overrides import spell
-from trainkit.inputs.settings import FOR_REFIT
+from trainkit.inputs import loading
+from trainkit.inputs.settings import DataConfig
 from trainkit.launch.dispatch import dispatch
 from trainkit.launch.launchers import Here
 from trainkit.launch.plan import Block, Plan, Point, StackPlan
@@ -21,6 +23,8 @@ from trainkit.runs.json_files import read_json
 from trainkit.runs.record import RUN_FILE, RunRecord, read_run, read_run_head
 from trainkit.targets.metric import figure_name
 from trainkit.targets.spread import Spread
+
+_ALL_ROWS = {"all_rows": True, "folds": None, "fold": None}
 
 
 def refit(plan: Plan, folder: Path, repeats: list[Path], launcher: Here) -> list[str]:
@@ -52,13 +56,23 @@ def refit(plan: Plan, folder: Path, repeats: list[Path], launcher: Here) -> list
     return ["finished" if record.status == "finished" else "failed"]
 
 
+def check_own_data(data: DataConfig) -> None:
+    try:
+        loading.load(data.model_copy(update=_ALL_ROWS))
+    except UserError as error:
+        raise UserError(
+            "refit=true cannot add validation data that your own code keeps apart. Give one "
+            "Dataset for trainkit to split, or leave refit out."
+        ) from error
+
+
 def _changes(records: list[RunRecord]) -> dict[str, Any]:
     """The settings that stand in for whatever the validation rows chose."""
     first, epochs = records[0], median_high(record.kept_epoch or 1 for record in records)
     stopped_early = first.chosen_on_validation or epochs < first.config["trainer"]["max_epochs"]
     return {
         "refit": False,
-        **{f"data.{key}": value for key, value in FOR_REFIT.items()},
+        **{f"data.{key}": value for key, value in _ALL_ROWS.items()},
         "early_stopping.at_epoch": epochs if stopped_early else None,
         "threshold": first.threshold and fmean(record.threshold or 0 for record in records),
         "trainer.num_nodes": 1,  # the other machines have left by now

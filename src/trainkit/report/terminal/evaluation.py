@@ -21,8 +21,8 @@ def show_evaluation(found: Evaluation) -> None:
     say("Data")
     for note in found.notes:
         paragraph(note)
-    heading(f"Results on {counted(found.rows, 'row')}")
-    rows = [["", "these rows", f"recorded ({found.recorded_on})" if found.recorded else ""]]
+    heading(f"Results on {counted(found.rows, 'example')}")
+    rows = [["", "now", f"recorded ({found.recorded_on})" if found.recorded else ""]]
     for name, value in found.figures.items():
         recorded = figure(found.recorded[name]) if found.recorded else ""
         rows.append([metric_label(kind, name), figure(value), recorded])
@@ -31,7 +31,7 @@ def show_evaluation(found: Evaluation) -> None:
     table(rows, "<>")
     for text in filter(None, [found.comparison, *(f"Warning: {w}" for w in found.warnings)]):
         paragraph(text)
-    heading("Baselines, on the same rows")
+    heading("Baselines, on the same examples")
     show_baselines([found.baseline, *found.other_baselines], kind)
     show_verdict(found.verdict, any(each.kind == "linear" for each in found.other_baselines))
     if found.moved:
