@@ -28,7 +28,8 @@ NOT_APPLICABLE = {
 
 
 @parametrize_with_checks(
-    [Classifier(**QUICK), Regressor(**QUICK)], expected_failed_checks=lambda _: NOT_APPLICABLE
+    [kind(trainer__max_epochs=5, optim__lr=0.03) for kind in (Classifier, Regressor)],
+    expected_failed_checks=lambda _: NOT_APPLICABLE,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -98,7 +99,7 @@ def test_sample_weights_and_a_threshold_act():
 
 
 def test_mistakes_are_named(rows):
-    with pytest.raises(trainkit.UserError, match=r"optim\.lr"):
+    with pytest.raises(trainkit.UserError, match='no setting "optim.rl"'):
         Regressor(optim__rl=0.1).fit(*rows)
     with pytest.raises(trainkit.UserError, match="takes no target"):
         Regressor(target="size").fit(*rows)
