@@ -99,7 +99,7 @@ def test_sample_weights_and_a_threshold_act():
 
 
 def test_mistakes_are_named(rows):
-    with pytest.raises(trainkit.UserError, match='no setting "optim.rl"'):
+    with pytest.raises(trainkit.UserError, match=r'no setting "optim\.rl"'):
         Regressor(optim__rl=0.1).fit(*rows)
     with pytest.raises(trainkit.UserError, match="takes no target"):
         Regressor(target="size").fit(*rows)

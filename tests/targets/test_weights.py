@@ -97,6 +97,8 @@ def test_the_scores_are_scikit_learns_and_new_rows_need_no_weight():
         "val_recall": reference.recall_score(truth, answers["prediction"] == "hi", **weights),
     }
     assert {name: run.final[name] for name in expected} == pytest.approx(expected, rel=1e-5)
+    evaluated = run.evaluate("val.csv").figures
+    assert evaluated["roc_auc"] == pytest.approx(expected["val_roc_auc"], rel=1e-5)
     kept = run.record.history[run.record.kept_epoch - 1]
     assert kept["val_roc_auc"] == pytest.approx(expected["val_roc_auc"], rel=1e-5)
 
@@ -150,7 +152,7 @@ def test_rows_of_weight_zero_are_left_out():
         ("heavy", "", "is not a number"),
         ("1", "data.weight=y", "data.weight names the target"),
         ("1", "data.weight=ww", 'no column "ww" (data.weight)'),
-        ("1", "data.val_path=bare.csv", 'no column "w" (data.weight)'),
+        ("1", "data.val_path=bare.csv", 'lacks "w" (data.weight)'),
         ("1", "loss._target_=torch.nn.L1Loss", "+loss.reduction=none"),
         ("1", "+metrics.own._target_=torchmetrics.MeanAbsoluteError", "would ignore data.weight"),
     ],

@@ -12,7 +12,7 @@ from trainkit.inputs.split import ArraySplit
 from trainkit.inputs.table.columns import RawColumn
 from trainkit.inputs.table.kinds import category
 from trainkit.inputs.table.table import Table
-from trainkit.inputs.table.weights import read_weights
+from trainkit.inputs.table.weights import read_weights, weights_note
 from trainkit.targets.target import Target
 
 if TYPE_CHECKING:
@@ -47,8 +47,13 @@ def labelled_rows(
         notes.append(f"Left out {counted(int((~keep).sum()), 'row')} with no target.")
     weights = None
     if column := encoder.weight_column:
-        name = names.get(column) or table.find(column, "data.weight")
+        if (name := names.get(column)) is None:
+            raise UserError(
+                f'{table.source} lacks "{column}" (data.weight), by which the scores weigh each '
+                "row. Add it; the same number in every row weighs them equally."
+            )
         weights = read_weights(table, name, keep, config.decimal)
+        notes.append(weights_note(name, weights[keep]))
         weights = weights[keep := weights > 0]
         weights /= unit or weights.mean()
     table = table.where(keep)
