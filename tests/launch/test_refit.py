@@ -55,6 +55,10 @@ def test_an_unfinished_refit_is_refused_until_it_is_resumed(rows, cli, monkeypat
         patch.setattr(refit, "dispatch", lambda *_: (_ for _ in ()).throw(OSError("full")))
         train("refit=true", out="run")
     assert "trainkit resume run" in cli("predict", "run", "rows.csv").err
+    assert cli("resume", "run").status == 0
+    written = Path("run/refit/run.json").stat().st_mtime_ns
+    assert cli("resume", "run/refit").status == 0
+    assert Path("run/refit/run.json").stat().st_mtime_ns == written
     for _ in range(2):
         assert cli("resume", "run").status == 0
         assert trainkit.load("run").predict(rows).equals(expected)

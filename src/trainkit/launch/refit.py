@@ -40,7 +40,8 @@ def refit(plan: Plan, folder: Path, repeats: list[Path], launcher: Here) -> list
         earlier = read_run(home)
         is_lost = earlier.status == "finished" and not has_export(home)
         if is_lost or earlier.config != again.trial(0).recorded:
-            folders.remove(folders.files_in_the_way(home, False, True, ()), within=home)
+            stale = folders.files_in_the_way(home, False, folders.is_refit(home), ())
+            folders.remove(stale, within=home)
     home.mkdir(exist_ok=True)
     epochs = changes["early_stopping.at_epoch"] or records[0].kept_epoch or 1
     rows = "all rows" + " but the test split" * ("test_x" in records[0].shapes)

@@ -24,9 +24,10 @@ def _precision_recall(curves: dict[str, Any], outcomes: dict[str, Any], positive
     chance = curves["precision"][-1]  # where every row is flagged
     data = [
         line("guessing", [0, 1], [chance] * 2, GREY, dash="dash", width=1.5)
-        | {"hoverinfo": "skip"},
+        | {"hoverinfo": "skip", "showlegend": False},
         line("model", curves["recall"], curves["precision"], BLUE)
-        | {"text": [f"{each:.3g}" for each in curves["thresholds"]], "hovertemplate": hover},
+        | {"text": [f"{each:.3g}" for each in curves["thresholds"]], "hovertemplate": hover}
+        | {"showlegend": False},
     ]
     for (name, found), colour in zip(outcomes.items(), (RED, ORANGE, GREEN), strict=False):
         point = dots(name, [found["recall"]], [found["precision"]], colour, size=10)
@@ -37,9 +38,7 @@ def _precision_recall(curves: dict[str, Any], outcomes: dict[str, Any], positive
         "yaxis": axis("precision") | _SHARES,
         "showlegend": True,
     }
-    caption = (
-        f"A lower threshold finds more rows of “{positive}”, and flags more others by mistake."
-    )
+    caption = f"A lower threshold finds more of “{positive}”. Guessing gives the dashed line."
     return Chart("Precision against recall", data, layout, caption, 340)
 
 
