@@ -9,8 +9,9 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import trainkit
@@ -29,7 +30,7 @@ def main() -> None:
     is_great = test["score"] == "great"
     rival = make_pipeline(
         TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, min_df=2),
-        LogisticRegressionCV(Cs=[1, 3, 10, 30], scoring="roc_auc"),
+        GridSearchCV(LogisticRegression(), {"C": [1, 3, 10, 30]}, scoring="roc_auc"),
     ).fit(train["review"], train["score"] == "great")
     theirs = roc_auc_score(is_great, rival.decision_function(test["review"]))
     print(f"{'scikit-learn':14}{theirs:.4f}")

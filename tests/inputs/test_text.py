@@ -47,9 +47,22 @@ def aucs(dataset):
 
 
 def test_terms_are_words_stems_and_pairs_within_a_cell():
-    terms = terms_of(pl.Series(["Don’t BUY, it", "", "好吃的", "\uff34eas teas"]))
-    assert [set(terms.filter(row=row)["term"]) for row in range(4)] == [
-        {"don't", "buy", ",", "it", "don't buy", "buy ,", ", it"},
+    terms = terms_of(pl.Series(["Don’t BUY, it", "no", "", "好吃的", "\uff34eas teas"]))
+    assert [set(terms.filter(row=row)["term"]) for row in range(5)] == [
+        {
+            "don't",
+            "buy",
+            ",",
+            "it",
+            "don't buy",
+            "buy ,",
+            ", it",
+            "don't … ,",
+            "buy … it",
+            "¬buy",
+            "¬,",
+        },
+        {"no"},
         {"(blank)"},
         {"好", "吃", "的", "好吃", "吃的", "好吃的"},
         {"teas", "teas*", "teas teas"},
@@ -60,18 +73,20 @@ def test_the_weights_are_those_of_scikit_learns_ridge(monkeypatch):
     monkeypatch.setattr(term_weights, "_PENALTIES", (1.0,))
     monkeypatch.setattr(term_weights, "_TOLERANCE", 1e-5)
     random = np.random.default_rng(0)
-    cells, y = pl.Series(list(sentences(random, 60))), random.normal(size=(60, 2))
+    cells, y = pl.Series(list(sentences(random, 60))), random.normal(size=60)
     weights = random.uniform(0.5, 1.5, 60)
-    found = term_weights.fit_terms(cells, y, weights, INDEPENDENT)
+    found = term_weights.fit_terms(cells, y[:, None], weights, INDEPENDENT)
 
     terms, vectorizer = terms_of(cells), DictVectorizer(sparse=False)
     x = vectorizer.fit_transform(dict.fromkeys(terms.filter(row=n)["term"], 1) for n in range(60))
     idf = 1 + np.log(61 / (1 + x.sum(0)))
-    x = x / np.sqrt(x.sum(1, keepdims=True)) * idf
+    lean = np.abs((y * weights) @ x) / (x.sum(0) + 10) / np.sqrt(np.mean(y**2))
+    gain = idf * np.sqrt(lean + 0.15)
+    x = x / np.sqrt(x.sum(1, keepdims=True)) * gain
     length = np.sqrt((x**2).sum(1).mean())
-    slopes = Ridge(fit_intercept=False).fit(x / length, y, weights).coef_ * idf / length
+    slopes = Ridge(fit_intercept=False).fit(x / length, y, weights).coef_ * gain / length
     order = [vectorizer.vocabulary_[term] for term in found.terms]
-    np.testing.assert_allclose(found.weights, slopes.T[order], atol=1e-4)
+    np.testing.assert_allclose(found.weights[:, 0], slopes[order], atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -74,14 +74,11 @@ def _difference(
     content: bytes, predictor: Predictor, inputs: Sequence[Input], with_blanks: bool
 ) -> float:
     """The most that the answers differ from `predict`'s, on rows of ordinary and awkward cells."""
-    random, cells, feed = np.random.default_rng(0), {}, {}
+    random, cells, feed = np.random.default_rng(0), {}, dict[str, np.ndarray]()
     for used in inputs:
         examples = used.examples(with_blanks)
-        cells[used.column] = column = examples.gather(
-            random.integers(len(examples), size=_ROWS_CHECKED)
-        )
-        is_text = column.dtype == pl.String
-        feed[used.column] = (column.fill_null("") if is_text else column).to_numpy()[:, None]
+        cells[used.column] = examples.gather(random.integers(len(examples), size=_ROWS_CHECKED))
+        feed[used.column] = np.array(cells[used.column], used.graph_type)[:, None]
     # A column that no input reads keeps a row of blanks from being skipped as empty.
     frame = pl.DataFrame(cells | {predictor.target.name: np.arange(_ROWS_CHECKED)})
     expected = predictor.predictions(frame).answers

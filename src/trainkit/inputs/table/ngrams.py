@@ -1,4 +1,4 @@
-"""Free text as terms (words, their stems, and pairs of words), and those as a sparse matrix."""
+"""Free text as terms (words, stems, pairs and negated words), and those as a sparse matrix."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -14,6 +14,11 @@ UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\
 _LETTER = rf"[\w--[{UNSPACED}]]"
 _WORD = rf"[{UNSPACED}]\p{{M}}*|{_LETTER}{{1,40}}(?:'{_LETTER}{{1,40}})?|[^\w\s]"
 _STEM = rf"^(\p{{Hangul}}{{2}}|{_LETTER}{{4}})"
+_NEGATION = (
+    r"n't$|^(?:not|no|never|cannot|dont|nicht|kein\w*|nie|pas|jamais|nunca|não|non|niet|geen|inte|"
+    r"ikke|tidak|không|не|нет|δεν|لا|לא|नहीं|不|没|沒|안)$"
+)
+_WORDS_NEGATED = 4
 
 
 def terms_of(cells: pl.Series) -> pl.DataFrame:
@@ -24,11 +29,17 @@ def terms_of(cells: pl.Series) -> pl.DataFrame:
     row, word = pl.col("row"), pl.col("word")
     second, third = (pl.when(row.shift(-n) == row).then(word.shift(-n)) for n in (1, 2))
     is_unspaced = word.str.contains(f"^[{UNSPACED}]")
+    # A negation turns the next few words, up to a punctuation mark or the end of the cell.
+    is_negation, place = word.str.contains(_NEGATION), pl.int_range(pl.len())
+    starts_anew = (is_negation | word.str.contains(r"^\W")).shift() | (row != row.shift())
+    start = pl.when(starts_anew).then(place).forward_fill()
+    is_turned = pl.when(starts_anew).then(is_negation.shift() & (row == row.shift())).forward_fill()
     kinds = (
         word.fill_null(BLANK),
         word.str.extract(_STEM) + "*",
         pl.when(is_unspaced).then(word + second).otherwise(word + " " + second),
-        pl.when(is_unspaced).then(word + second + third),
+        pl.when(is_unspaced).then(word + second + third).otherwise(word + " … " + third),
+        pl.when(is_turned & (place - start < _WORDS_NEGATED)).then("¬" + word),
     )
     return pl.concat(words.select(row, term=kind).drop_nulls().unique() for kind in kinds)
 

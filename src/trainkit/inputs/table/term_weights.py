@@ -4,6 +4,7 @@ With far more terms than rows, the regression fits its own rows almost exactly, 
 saw those scores would trust them too much. So a row's score comes from the other folds' weights.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,12 @@ import polars as pl
 
 from trainkit.common.statistics import Dependence
 from trainkit.inputs.table.ngrams import Sparse, matrix_of, terms_of
+from trainkit.inputs.table.training_rows import shuffled_groups
 
-MOST_TERMS, MOST_WEIGHTS = 2**17, 2**19
+MOST_TERMS, MOST_WEIGHTS = 2**17, 2**20
 _FOLDS = 10
-_PENALTIES = (8.0, 2.8, 1.0, 0.35, 0.12)
+_PENALTIES = (8.0, 4.0, 2.0, 1.0, 0.5, 0.2)
+_LEAST_LEAN = 0.15
 _TOLERANCE, _MOST_STEPS = 0.01, 50
 
 
@@ -66,14 +69,17 @@ class _Ridge:
         self, x: Sparse, by_term: Sparse, y: np.ndarray, row_weights: np.ndarray, too_rare: int
     ) -> None:
         self.x, self.by_term, self.roots = x, by_term, np.sqrt(row_weights)[:, None]
-        self.y, self.duals = y * self.roots, np.zeros_like(y)
-        is_used = (row_weights > 0)[by_term.columns]
-        counts = np.add.reduceat(is_used, by_term.starts, dtype=np.int32)
-        # Rare terms get more room, as in TF-IDF, and then the usual row a length of 1.
-        idf = 1 + np.log((1 + np.count_nonzero(row_weights)) / (1 + counts))
-        room = np.where(counts > too_rare, idf**2, 0)
-        total = room @ np.add.reduceat(is_used * by_term.values**2, by_term.starts)
-        self.room = (room * np.count_nonzero(row_weights) / (total or 1)).astype(np.float32)
+        self.y, self.duals = y, np.zeros_like(y)
+        is_used = (row_weights > 0)[:, None]
+        present = replace(by_term, values=np.ones_like(by_term.values))
+        counts = present @ is_used
+        # Rare terms get more room, as in TF-IDF, and so do those that lean one way, as in NBSVM.
+        idf = 1 + np.log((1 + is_used.sum()) / (1 + counts))
+        spread = np.sqrt(_dot(y, y * is_used) / (1e-9 + is_used.sum())) + 1e-9
+        lean = np.abs(present @ (y * self.roots**2)) / (counts + 10) / spread
+        room = (counts > too_rare) * idf**2 * (lean + _LEAST_LEAN)
+        total = _dot(room, replace(by_term, values=by_term.values**2) @ is_used)
+        self.room = (room * is_used.sum() / (total + 1e-9)).astype(np.float32)  # rows of length 1
 
     def solve(self, penalty: float) -> np.ndarray:
         """The terms' weights. It starts from its last answer."""
@@ -81,10 +87,11 @@ class _Ridge:
         def product(duals: np.ndarray) -> np.ndarray:
             return self.roots * (self.x @ self._weights(duals)) + penalty * duals
 
-        direction = residual = self.y - product(self.duals)
-        size = _dot(residual, residual)
+        y = self.y * self.roots
+        direction = residual = y - product(self.duals)
+        size, enough = _dot(residual, residual), _TOLERANCE**2 * _dot(y, y)
         for _ in range(_MOST_STEPS):
-            if (size <= _TOLERANCE**2 * _dot(self.y, self.y)).all():
+            if (size <= enough).all():
                 break
             moved = product(direction)
             length = size / (_dot(direction, moved) + 1e-30)
@@ -94,7 +101,7 @@ class _Ridge:
         return self._weights(self.duals)
 
     def _weights(self, duals: np.ndarray) -> np.ndarray:
-        return self.room[:, None] * (self.by_term @ (self.roots * duals))
+        return self.room * (self.by_term @ (self.roots * duals))
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -105,8 +112,4 @@ def _folds(dependence: Dependence, rows: int) -> np.ndarray:
     """Folds that part the rows as the split does, so that scores are no better than new rows'."""
     if dependence.in_time_order:
         return np.arange(rows) * _FOLDS // rows
-    groups = np.arange(rows) if dependence.groups is None else dependence.groups
-    # By first row, so that the groups' names do not matter.
-    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
-    places = np.random.default_rng(0).permutation(len(first))
-    return places[first.argsort().argsort()[group]] % _FOLDS
+    return shuffled_groups(dependence.groups, rows) % _FOLDS

@@ -13,6 +13,15 @@ from trainkit.targets import linear
 from trainkit.targets.target import Target
 
 MOST_CLASSES = 100
+_BENDS = 128
+
+
+def shuffled_groups(groups: np.ndarray | None, rows: int) -> np.ndarray:
+    """Each row's group, numbered from 0 at random. Without groups, each row is one."""
+    keys = np.arange(rows) if groups is None else groups
+    # By first row, so that the groups' names do not matter.
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    return np.random.default_rng(0).permutation(len(first))[first.argsort().argsort()[group]]
 
 
 class Outcomes(NamedTuple):
@@ -20,7 +29,7 @@ class Outcomes(NamedTuple):
 
     rows: np.ndarray
     values: np.ndarray  # [rows, names], about a mean of 0
-    unexplained: np.ndarray | None  # the same, less what a linear model of the other columns gives
+    unexplained: np.ndarray | None  # the same, less what the other columns explain
     names: list[str]  # what a high value means
     opposite: str | None  # and a low one, if there is one name
     weights: np.ndarray
@@ -41,6 +50,12 @@ class TrainingRows:
     def magnitudes(self) -> np.ndarray | None:
         return self.target.magnitudes(self.values)
 
+    def by_priority(self) -> np.ndarray:
+        """The rows in an order that, cut anywhere, parts them as the split would."""
+        if self.times is not None:
+            return self.rows[np.argsort(-self.times, kind="stable")]
+        return self.rows[np.argsort(shuffled_groups(self.groups, len(self.rows)), kind="stable")]
+
     def outcomes(self, rows: np.ndarray) -> Outcomes:
         places = np.sort(np.searchsorted(self.rows, rows))
         if self.times is not None:
@@ -49,12 +64,7 @@ class TrainingRows:
         weights = np.ones(len(rows)) if self.weights is None else self.weights[places]
         y, left = y - np.average(y, axis=0, weights=weights), None
         if self.features:
-            most = min(linear.MOST_ROWS, linear.MOST_VALUES // self.features(rows[:1]).size)
-            some = sample(len(rows), most)
-            x = self.features(rows[some])
-            slopes, intercepts = linear.fit_linear(x, y[some], weights[some], linear.ridge)
-            blocks = np.array_split(rows, 1 + len(rows) // most)
-            left = y - intercepts - np.concatenate([self.features(b) @ slopes for b in blocks])
+            left = _unexplained(self.features, rows, y, weights)
         groups = None if self.groups is None else self.groups[places]
         dependence = Dependence(self.times is not None, groups)
         return Outcomes(rows, y, left, names, opposite, weights / weights.mean(), dependence)
@@ -70,3 +80,26 @@ class TrainingRows:
             return classes[:, None].astype(float), labels[1:], labels[0]
         kept = np.sort(np.argsort(-np.bincount(classes), kind="stable")[:MOST_CLASSES])
         return (classes[:, None] == kept).astype(float), [labels[c] for c in kept], None
+
+
+def _unexplained(
+    features: Callable[[np.ndarray], np.ndarray],
+    rows: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+) -> np.ndarray:
+    """What a ridge regression leaves. Random ReLUs let it bend, as the network could."""
+    width = features(rows[:1]).size
+    some = sample(len(rows), linear.MOST_VALUES // 2 // (width + _BENDS))
+    known, random = features(rows[some]), np.random.default_rng(0)
+    mean, scale = known.mean(0), np.maximum(known.std(0), 1)  # flags stay small
+    mixtures = random.normal(size=(width, _BENDS)) / np.sqrt((known / scale).var(0).sum() + 1e-9)
+    offsets = random.normal(size=_BENDS)
+
+    def bent(x: np.ndarray) -> np.ndarray:
+        x = (x - mean) / scale
+        return np.hstack([x, np.maximum(x @ mixtures + offsets, 0) / 4])
+
+    slopes, intercepts = linear.fit_linear(bent(known), y[some], weights[some], linear.ridge)
+    blocks = np.array_split(rows, 1 + len(rows) // len(some))
+    return y - intercepts - np.concatenate([bent(features(block)) @ slopes for block in blocks])

@@ -32,7 +32,7 @@ class BooleanInput(ScaledInput):
         return self.graph_scaled(values.refusing((no | yes | blank).op("Not"), problem)), blank
 
     def examples(self, with_blanks: bool) -> pl.Series:
-        return pl.Series(["yes", "No", "TRUE", "false", "1", "0", *[None] * with_blanks])
+        return pl.Series(["yes", "No", "TRUE", "false", "1", "0", *[""] * with_blanks])
 
 
 class BooleanColumn(ScaledColumn):

@@ -87,7 +87,7 @@ class CategoryInput(Input):
 
     def examples(self, with_blanks: bool) -> pl.Series:
         retyped = [f" {self.fill} ", self.fill.upper(), "never seen in training"]
-        return pl.Series([*self.categories, *retyped, *[None] * with_blanks])
+        return pl.Series([*self.categories, *retyped, *[""] * with_blanks])
 
 
 @dataclass(frozen=True, eq=False)

@@ -61,7 +61,7 @@ class DateInput(ScaledInput):
 
     def examples(self, with_blanks: bool) -> pl.Series:
         seconds = (np.linspace(self.low, self.high, 40) * _SECONDS_PER_DAY).astype("datetime64[s]")
-        return pl.Series([*map(str, seconds), *[None] * with_blanks])
+        return pl.Series([*map(str, seconds), *[""] * with_blanks])
 
 
 def _graph_days(iso: Value) -> Value:

@@ -178,15 +178,9 @@ class NumberInput(ScaledInput):
         return self.codes + codes_outside(USUAL_CODES, self.low, self.high)
 
     def examples(self, with_blanks: bool) -> pl.Series:
-        places = np.array([*np.linspace(0, 1, 40), -3.1, 1.7, 20.3, 333.3])
-        values = [*(self.low + places * (self.high - self.low)), *[self.fill] * 10]
-        blanks = [np.nan] * 5 + [*(self.codes or []), -9999, 999]
-        cells = np.array(values + blanks * with_blanks)
-        # A code that float32 rounds would be none to `predict`, as it would be given it here.
-        return pl.Series(
-            cells[~np.isin(cells, self.codes or []) | (cells == np.float32(cells))],
-            dtype=pl.Float32,
-        )
+        places = np.array([*np.linspace(0, 1, 40), -np.pi, *np.exp([0.5, 3, 6])])
+        values = (self.low + places * (self.high - self.low)).astype(np.float32).tolist()
+        return pl.Series(values + [np.nan, *(self.codes or []), -9999.0, 999.0] * with_blanks)
 
 
 @dataclass(frozen=True, eq=False)

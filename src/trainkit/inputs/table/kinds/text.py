@@ -17,13 +17,14 @@ from trainkit.inputs.table.labels import NO_LABEL, as_text
 from trainkit.inputs.table.ngrams import MOST_CHARACTERS, UNSPACED, matrix_of, terms_of
 from trainkit.inputs.table.table import Table
 from trainkit.inputs.table.term_weights import TermWeights, fit_terms
-from trainkit.inputs.table.training_rows import Outcomes, TrainingRows
+from trainkit.inputs.table.training_rows import MOST_CLASSES, Outcomes, TrainingRows
 
-# Terms take about 40 times the memory of their text, so these two bound it.
+# Terms take many times the memory of their text, so these two bound it.
 _BYTES_LEARNED, _BYTES_AT_ONCE = 2**24, 2**21
+_OUTCOMES_LEARNED = 2**21  # rows × classes
 _FEWEST_WORDS, _WORDS_OF_PROSE = 1.5, 6  # in the average cell
 _MANY_LABELS = 256
-_BEYOND_CHANCE = 0.001
+_BEYOND_CHANCE = 3e-5  # four standard errors; a lesser gain does not pay for more features
 _WORDS_SHOWN = 12
 _WORD = r"(?:^|\s)\pP*{}[\pL\pM]"  # by its first letter
 _PERSONAL = re.compile(
@@ -113,10 +114,10 @@ class TextColumn(Column):
         return self.cells.rank("dense").to_numpy()
 
     def fit(self, training: TrainingRows, config: DataConfig) -> Fitted | None:
-        # The other rows are scored as new ones are, which cannot flatter them.
-        shuffled = np.random.default_rng(0).permutation(training.rows)
-        affordable = np.cumsum(_sizes(self.cells)[shuffled]) <= _BYTES_LEARNED
-        outcomes = training.outcomes(shuffled[affordable])
+        # Rows past the limits are scored as new ones are, which cannot flatter them.
+        classes = np.clip(len(training.target.labels), 1, MOST_CLASSES)
+        rows = training.by_priority()[: _OUTCOMES_LEARNED // classes]
+        outcomes = training.outcomes(rows[np.cumsum(_sizes(self.cells)[rows]) <= _BYTES_LEARNED])
         cells = self.cells.gather(outcomes.rows)
         if cells.n_unique() < 2:
             return None
@@ -142,7 +143,7 @@ class TextColumn(Column):
         values = as_new.copy()
         values[outcomes.rows] = found.scores / scale
         notes = [("Free text (or data.drop)", f"{self.name} ({counted(len(found.terms), 'term')})")]
-        if not affordable.all():
+        if len(cells) < len(training.rows):
             notes.append(("Words learned from a sample", f"{self.name} ({len(cells):,} rows)"))
         is_idle = self.is_guessed and not _predicts(
             found.scores[:, -count:], y[:, -count:], outcomes
