@@ -125,7 +125,7 @@ def test_under_a_recipe_other_parts_keep_their_own_settings():
     optim = part("torch.optim.RMSprop", lr=0.02)
     config = train("preset=best", "model=mlp", optim=optim).record.config
     assert (config["optim"]["lr"], config["model"]["hidden"]) == (0.02, [16, 16])
-    assert train("preset=best", "optim=adamw").record.config["optim"]["lr"] == 0.08
+    assert train("preset=best", "optim=adamw").record.config["optim"]["lr"] == 0.1
 
 
 @pytest.mark.parametrize(

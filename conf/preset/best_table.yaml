@@ -15,9 +15,13 @@ model:
   numbers: auto
   bins: auto
   curves: auto
+  spare_folds: auto
+  trees: auto
+  discriminant: auto
+  tilt: auto
 optim:
-  lr: 0.08
-  weight_decay: 0.06
+  lr: 0.1
+  weight_decay: auto
   betas: [0.9, 0.95]
 trainer:
   max_epochs: auto

@@ -121,3 +121,12 @@ def test_it_reproduces_explains_reports_and_exports(cli):
     assert "petal" in cli("explain", run.folder).out
     assert cli("report", run.folder).status == 0
     assert cli("export", run.folder, "--onnx", "iris.onnx").status == 0  # checked as it is written
+
+
+def test_hundreds_of_classes_with_a_few_rows_each_are_told_apart():
+    y = np.repeat(np.arange(200), 6)
+    random = np.random.default_rng(0)
+    x = random.standard_normal((200, 8))[y] + 0.1 * random.standard_normal((len(y), 8))
+    frame = pl.DataFrame(x).with_columns(y=pl.Series([f"class {each}" for each in y]))
+    run = train(frame, "data.objective=classification", *QUICK)
+    assert run.record.config["model"]["discriminant"] and run.final["val_accuracy"] > 0.95

@@ -121,6 +121,18 @@ class EnsembleConfig(ModelConfig, targets=("trainkit.models.ensemble.Ensemble",)
     """Curves that each network learns over a feature's bins."""
     detail: Positive = 4.0
     """How much the curves count, beside the plain numbers."""
+    activation: Literal["tanh", "relu", "gelu", "silu"] = "relu"
+    """Of the hidden layers."""
+    spare_folds: Annotated[int, Field(ge=0, le=100)] = 0
+    """Further folds, which every team learns from. They make each team's own fold smaller."""
+    trees: Annotated[int, Field(ge=0, le=10_000)] = 0
+    """The most boosted trees for each team. They also tell its networks which features matter."""
+    discriminant: bool = False
+    """Solve the linear models by discriminant analysis, which many classes do not slow down."""
+    blend_pace: Positive = 1.0
+    """How quickly the blend learns."""
+    tilt: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """The power of its pace by which a member's share grows once the teams are averaged."""
 
 
 class OptimConfig(Part):

@@ -89,6 +89,7 @@ def _first_member(network: Ensemble, x: Tensor, unit: int | None, name: Namer) -
     unit = _checked(unit, sums.shape[1])
     weights = (first.get_parameter("weight")[0] * pace * gain)[:, unit]
     names = [name(place) for place in np.ndindex(*x.shape[1:])]
+    activated = _label(network.activation), network.activation(sums[0, unit]).item()
     curves = itertools.product(network.bins.columns.tolist(), range(network.bins.size))
     return Arithmetic(
         f"Unit {unit} of the first of {len(network.paces)} networks",
@@ -96,7 +97,7 @@ def _first_member(network: Ensemble, x: Tensor, unit: int | None, name: Namer) -
         _numbers(inputs),
         _numbers(weights),
         (sums[0, unit] - inputs[0] @ weights).item(),
-        [("after ReLU", sums[0, unit].relu().item())] if len(network.layers) > 1 else [],
+        [activated] if len(network.layers) > 1 else [],
         "Inputs are squashed, and also pass through learned curves. The weights are column "
         f"{unit} of layers.0.weight[0], times the network's pace and each input's gain.",
     )

@@ -141,6 +141,12 @@ class Classes(Target):
         logits = outputs.transpose(1, 2)
         return cross_entropy(logits, y, reduction="none", label_smoothing=smoothing).unsqueeze(2)
 
+    def newton_terms(self, outputs: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        chances = outputs.softmax(1)
+        truth = chances.new_zeros(chances.shape[1:]).scatter_(0, y[None], 1)
+        # Every logit moves at once, so of two classes each takes half of the step.
+        return (truth - chances) * (1 - 1 / len(truth)), chances * (1 - chances)
+
     def for_loss(
         self, y: np.ndarray, balanced: bool, smoothing: float, weights: Weights = None
     ) -> Self:
@@ -241,6 +247,12 @@ class Classes(Target):
         self, x: np.ndarray, y: np.ndarray, weights: Weights = None
     ) -> tuple[np.ndarray, np.ndarray]:
         return linear.fit_linear(x, y, weights, partial(logistic, classes=len(self.labels)))
+
+    def fit_discriminant(
+        self, x: np.ndarray, y: np.ndarray, weights: Weights = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        solve = partial(linear.discriminant, classes=len(self.labels))
+        return linear.fit_linear(x, y, weights, solve)
 
     def rows_for_linear(self, features: int) -> int:
         # The fit is by iteration, at a cost that grows with the number of classes.

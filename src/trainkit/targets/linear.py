@@ -1,4 +1,4 @@
-"""Fitting a linear model along the data's principal axes, and ridge regression."""
+"""Fitting a linear model along the data's principal axes, by ridge or as a discriminant."""
 
 from collections.abc import Callable
 
@@ -53,3 +53,17 @@ def ridge(z: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return float((((y - z @ (shrinkage[:, None] * products)) / slack[:, None]) ** 2).sum())
 
     return min(shrinkages, key=left_out_error)[:, None] * products
+
+
+def discriminant(z: np.ndarray, y: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
+    """Linear discriminant analysis: each class is a Gaussian, and all have one covariance."""
+    sums = np.zeros((classes, z.shape[1]))
+    np.add.at(sums, y, z * weights)
+    # A class without rows gets half a row at the mean, to keep its logit finite.
+    counts, x = np.maximum(sums[:, :1], 0.5), z[:, 1:]
+    means = sums[:, 1:] / counts
+    within = (x - means[y]) * np.sqrt(weights)
+    # Unit variance counts as one row for each feature, so that few rows cannot make it singular.
+    scatter = within.T @ within + x.shape[1] * np.eye(x.shape[1])
+    slopes = np.linalg.solve(scatter / (max(len(x) - classes, 0) + x.shape[1]), means.T)
+    return np.vstack([np.log(counts[:, 0]) - (means.T * slopes).sum(0) / 2, slopes])

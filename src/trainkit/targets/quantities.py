@@ -147,6 +147,9 @@ class Quantities(Target):
     def losses(self, outputs: Tensor, y: Tensor, smoothing: float = 0.0) -> Tensor:
         return (outputs - y).square()
 
+    def newton_terms(self, outputs: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        return y.T.to(outputs) - outputs, outputs.new_ones(())
+
     def row_terms(self, outputs: Tensor, y: Tensor) -> dict[str, Tensor]:
         return {LOSS: self.losses(outputs, y), "mae": (outputs - y).abs()}
 

@@ -155,6 +155,10 @@ class Target(Stored):
     def losses(self, outputs: Tensor, y: Tensor, smoothing: float = 0.0) -> Tensor:
         """The standard loss, [trials, rows, terms]. A row's loss is the mean of its terms."""
 
+    @abstractmethod
+    def newton_terms(self, outputs: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss's fall and its curvature along outputs [models, outputs, rows], to a factor."""
+
     def for_loss(
         self, y: np.ndarray, balanced: bool, smoothing: float, weights: Weights = None
     ) -> Self:
@@ -280,6 +284,12 @@ class Target(Stored):
         self, x: np.ndarray, y: np.ndarray, weights: Weights = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """A linear model's slopes [features, outputs] and intercepts [outputs]."""
+
+    def fit_discriminant(
+        self, x: np.ndarray, y: np.ndarray, weights: Weights = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `fit_linear`, in one pass however many classes there are."""
+        raise UserError("model.discriminant needs classes to predict.")
 
     def rows_for_linear(self, features: int) -> int:
         """How many rows `fit_linear` can take in about a second."""

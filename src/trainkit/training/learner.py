@@ -56,9 +56,9 @@ class Learner:
 
     is_scored = True
 
-    def __init__(self, trial: Trial, dataset: Dataset) -> None:
+    def __init__(self, trial: Trial, dataset: Dataset, is_probe: bool = False) -> None:
         self.trial, self.config, self.dataset = trial, trial.config, dataset
-        self.network = initial_network(self.config, dataset, gives_rows=self.is_scored)
+        self.network = initial_network(self.config, dataset, self.is_scored, is_probe)
         self.batches = training_batches(self.config, dataset.train, self.network)
         self.has_validation = (
             dataset.val is not dataset.train or self.config.data.source in LINE_FITS
@@ -197,7 +197,7 @@ class ReportingLearner(Learner):
         )
 
 
-def make_learner(trial: Trial, dataset: Dataset) -> Learner:
+def make_learner(trial: Trial, dataset: Dataset, is_probe: bool = False) -> Learner:
     loss, model = getattr(trial.config.loss, "factory", None), trial.config.model.factory
     is_own = not dataset.target.is_scored or is_whole_step(loss) or is_lightning_module(model)
-    return (ReportingLearner if is_own else Learner)(trial, dataset)
+    return (ReportingLearner if is_own else Learner)(trial, dataset, is_probe)

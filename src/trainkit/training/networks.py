@@ -23,7 +23,9 @@ from trainkit.training.batches import schedule_length, training_batches
 from trainkit.training.feed import dtype_of
 
 
-def initial_network(config: Config, dataset: Dataset, gives_rows: bool = True) -> nn.Module:
+def initial_network(
+    config: Config, dataset: Dataset, gives_rows: bool = True, is_probe: bool = False
+) -> nn.Module:
     """The network that `torch.manual_seed(seed)` and the model's constructor give."""
     spec, offered = config.model.spec(), dataset.encoder.model_arguments()
     if not gives_rows:
@@ -38,7 +40,8 @@ def initial_network(config: Config, dataset: Dataset, gives_rows: bool = True) -
         }
     network = build_network(spec, dataset.input_shape, dataset.out_features, gives_rows, **offered)
     network = network.double() if dtype_of(config) == torch.float64 else network
-    if see := getattr(network, "see_training_rows", None):  # to fit whatever needs no gradient
+    see = getattr(network, "see_training_rows", None)  # to fit whatever needs no gradient
+    if see and not (is_probe and getattr(network, "is_slow_to_fit", False)):
         see(dataset.train, dataset.target)
     if config.init_from:
         network.load_state_dict(first_weights(config.init_from, network), strict=False)

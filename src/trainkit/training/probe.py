@@ -51,7 +51,7 @@ def probe(trial: Trial, dataset: Dataset) -> Probe:
     config, offered = trial.config, dataset.encoder.model_arguments()
     check_size(config.model.spec(), dataset.input_shape, dataset.out_features, **offered)
     with blamed("The model or its loss cannot be built"):
-        learner = make_learner(trial, dataset)
+        learner = make_learner(trial, dataset, is_probe=True)
     _check_settings(learner)
     with blamed("A callback cannot be built"):
         make_trainer(learner, own_callbacks(config), folder=None, alone=True)
