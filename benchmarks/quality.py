@@ -1,6 +1,6 @@
 """`preset=best` on tables, beside other learners. docs/best-tables.md has the method.
 
-python benchmarks/quality.py DATA_FOLDER                  beside a linear model and boosting
+python benchmarks/quality.py DATA_FOLDER                  beside CatBoost and scikit-learn
 python benchmarks/quality.py DATA_FOLDER --peers PYTHON   and beside RealMLP and pytorch_tabular
 """
 
@@ -68,9 +68,10 @@ def measure(
         folder = Path(name)
         train.to_csv(folder / "train.csv", index=False)
         test.drop(columns=TARGET).to_csv(folder / "test.csv", index=False)
-        if learner in PEERS:
+        if learner != "trainkit":
+            python = options.peers if learner in PEERS else sys.executable
             script = Path(quality_rivals.__file__).resolve()
-            command = [options.peers, script, learner, "train.csv", "test.csv", objective, "y.npy"]
+            command = [python, script, learner, "train.csv", "test.csv", objective, "y.npy"]
             figures, answers = timed(command, folder, options.threads), np.load(folder / "y.npy")
         else:
             labels = np.unique(train[TARGET]) if table.is_class else []
@@ -112,6 +113,10 @@ def ratio(found: dict[str, Figures], learner: str) -> float:
     return found[learner]["error"] / min(found[baseline]["error"] for baseline in BASELINES)
 
 
+def over_catboost(found: dict[str, Figures], figure: str) -> float:
+    return found["trainkit"][figure] / found["catboost"][figure]
+
+
 def show(rows: list[dict[str, str]]) -> None:
     names = list(dict.fromkeys(name for row in rows for name in row))
     lines = [names, ["---"] * len(names), *([row.get(n, "–") for n in names] for row in rows)]
@@ -121,16 +126,23 @@ def show(rows: list[dict[str, str]]) -> None:
 def show_errors(results: Results) -> None:
     rows = [
         {"Table": name, "Rows × columns": "{rows:,} × {columns}".format(**found["shape"])}
-        | {n: _figure(found[n]["error"]) for n in (*BASELINES, "trainkit")}
-        | {"Ratio": f"**{ratio(found, 'trainkit'):.3f}**"}
+        | {n: _figure(found[n]["error"]) for n in (*BASELINES, "catboost", "trainkit")}
+        | {"Over scikit-learn": f"{ratio(found, 'trainkit'):.3f}"}
+        | {"Over CatBoost": f"**{over_catboost(found, 'error'):.3f}**"}
         | {"Own estimate": _figure(found["trainkit"]["own estimate"])}
-        | {"CPU s": "{cpu:.0f}".format(**found["trainkit"])}
+        | {"CPU s (CatBoost's)": "{trainkit[cpu]:.0f} ({catboost[cpu]:.0f})".format(**found)}
         for name, found in results.items()
     ]
     show(rows)
     ratios = [ratio(found, "trainkit") for found in results.values()]
     estimates = [f["trainkit"]["own estimate"] / f["trainkit"]["error"] for f in results.values()]
-    print(f"Ratios: geometric mean {geometric_mean(ratios):.3f}, worst {max(ratios):.3f}.")
+    print(f"Over scikit-learn: geometric mean {geometric_mean(ratios):.3f}.")
+    for figure in ("error", "cpu"):
+        ratios = [over_catboost(found, figure) for found in results.values()]
+        mean, worst = geometric_mean(ratios), max(ratios)
+        print(f"Over CatBoost's {figure}: geometric mean {mean:.3f}, worst {worst:.3f}.")
+    ours, theirs = (sum(f[n]["cpu"] for f in results.values()) for n in ("trainkit", "catboost"))
+    print(f"CPU time in all: {ours:.0f} s, {ours / theirs:.2f} times CatBoost's.")
     print(f"Own estimate over test error: median {np.median(estimates):.3f}.\n")
 
 
@@ -150,7 +162,7 @@ def show_peers(results: Results) -> None:
 
 
 def show_classes(results: Results) -> None:
-    learners, names = ("trainkit", "boosting"), ("balanced accuracy", "F1", "ROC AUC")
+    learners, names = ("trainkit", "catboost"), ("balanced accuracy", "F1", "ROC AUC")
     rows = [
         {"Table": table}
         | {name: "{:.3f} ({:.3f})".format(*(found[n][name] for n in learners)) for name in names}
@@ -170,6 +182,7 @@ def main() -> None:
     parser.add_argument(
         "--peers", type=os.path.abspath, help="a python with requirements-peers.txt"
     )
+    parser.add_argument("--only", nargs="+", metavar="TABLE", help="score just these tables")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument(
         "--results", type=Path, help="a JSON file to keep figures in and go on from"
@@ -178,11 +191,14 @@ def main() -> None:
     is_begun = options.results and options.results.exists()
     results: Results = json.loads(options.results.read_text()) if is_begun else {}
 
-    public, further, aside = public_tables(options.folder), further_tables(), tables_set_aside()
+    public, further, aside = (
+        [table for table in tables if table.name in (options.only or [table.name])]
+        for tables in (public_tables(options.folder), further_tables(), tables_set_aside())
+    )
     for table in public + further + aside:
         peers = PEERS if options.peers and table in public else ()
-        fill_in(results, table, [*BASELINES, "trainkit", *peers], options)
-    for tables in (public, further, aside):
+        fill_in(results, table, [*BASELINES, "catboost", "trainkit", *peers], options)
+    for tables in filter(None, (public, further, aside)):
         show_errors({table.name: results[table.name] for table in tables})
     show_classes(results)
     if options.peers:

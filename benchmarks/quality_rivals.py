@@ -3,24 +3,28 @@
 Run as a script, it does so once, which lets the peers live in an environment of their own:
 
 python benchmarks/quality_rivals.py RIVAL TRAIN.csv TEST.csv OBJECTIVE OUTPUT.npy
+
+Each imports its own libraries, so that none is timed with another's.
 """
 
+import os
 import sys
 
 import numpy as np
 import pandas as pd
-from quality_tables import TARGET
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression, RidgeCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+TARGET = "target"
 
 Frame = pd.DataFrame
 
 
 def linear(x: Frame, y: np.ndarray, test: Frame, is_class: bool) -> np.ndarray:
+    from sklearn.compose import make_column_selector, make_column_transformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.linear_model import LogisticRegression, RidgeCV
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
     numbers = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler())
     encoder = make_column_transformer(
         (numbers, make_column_selector(dtype_include="number")),
@@ -33,8 +37,25 @@ def linear(x: Frame, y: np.ndarray, test: Frame, is_class: bool) -> np.ndarray:
 
 def boosting(x: Frame, y: np.ndarray, test: Frame, is_class: bool) -> np.ndarray:
     """It takes categories and blanks as they are."""
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
     model = HistGradientBoostingClassifier if is_class else HistGradientBoostingRegressor
     return _answers(model(random_state=0).fit(x, y), test, is_class)
+
+
+def catboost(x: Frame, y: np.ndarray, test: Frame, is_class: bool) -> np.ndarray:
+    """Its defaults. It is told which columns are categories, where it refuses a blank."""
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    categories = list(x.select_dtypes("category"))
+    x, test = (f.assign(**{name: f[name].cat.codes for name in categories}) for f in (x, test))
+    model = (CatBoostClassifier if is_class else CatBoostRegressor)(
+        cat_features=categories,
+        thread_count=int(os.environ.get("OMP_NUM_THREADS", -1)),
+        allow_writing_files=False,
+        verbose=False,
+    )
+    return _answers(model.fit(x, y), test, is_class)
 
 
 def realmlp(x: Frame, y: np.ndarray, test: Frame, is_class: bool) -> np.ndarray:
@@ -75,7 +96,7 @@ def pytorch_tabular(x: Frame, y: np.ndarray, test: Frame, is_class: bool) -> np.
     return answers[f"{TARGET}_prediction"].to_numpy() * scale + mean
 
 
-RIVALS = {rival.__name__: rival for rival in (linear, boosting, realmlp, pytorch_tabular)}
+RIVALS = {rival.__name__: rival for rival in (linear, boosting, catboost, realmlp, pytorch_tabular)}
 
 
 def predict(rival: str, train: Frame, test: Frame, is_class: bool) -> np.ndarray:
