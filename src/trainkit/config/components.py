@@ -100,6 +100,11 @@ class ForecasterConfig(ModelConfig, targets=("trainkit.models.forecaster.Forecas
     """Share of hidden units dropped in training."""
 
 
+class SeriesModelConfig(ForecasterConfig, targets=("trainkit.models.forecaster.for_series",)):
+    members: Annotated[int, Field(ge=1, le=100)] = 1
+    """For many series, or a known future: networks whose forecasts are averaged."""
+
+
 class EnsembleConfig(ModelConfig, targets=("trainkit.models.ensemble.Ensemble",)):
     model_config = CLOSED
 

@@ -9,7 +9,7 @@ from trainkit.inputs.series.settings import SeriesSettings
 from trainkit.inputs.settings import SOURCES, CommonSettings, DataConfig
 from trainkit.inputs.table.settings import TableSettings
 
-_NOT_OF_SERIES = {"max_categories", "match_case", "split", "weight", "text", "guess_text"}
+_NOT_OF_SERIES = {"split", "weight", "text", "guess_text"}
 # Each kind's name in a message, and the settings that it reads beside the common ones.
 _KINDS: dict[str, tuple[str, set[str]]] = {
     "table": ("a table", {*TableSettings.model_fields}),

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
+from trainkit.evaluation.backtest import backtest_evidence
 from trainkit.evaluation.baselines import baselines_of
 from trainkit.evaluation.findings.diagnosis import diagnose
 from trainkit.evaluation.thresholds import settle_threshold
@@ -14,8 +14,6 @@ from trainkit.inputs.dataset import Dataset
 from trainkit.runs.record import RunRecord
 from trainkit.targets.metric import Metric, figure_name
 from trainkit.targets.target import Target
-
-_FORECASTS_DRAWN = 300
 
 
 @np.errstate(over="ignore", invalid="ignore")  # weights on their way to diverging are scored too
@@ -53,21 +51,10 @@ def assess(
     else:
         for metric in metrics:
             record.final[metric.name] = record.final[figure_name("val", metric.name)]
-    if dataset.forecasts:
-        record.evidence["forecast"] = _latest_forecasts(dataset, outputs["val"])
+    if dataset.backtest:
+        calibrated = final.with_spread(dataset, outputs)
+        record.evidence |= backtest_evidence(dataset, calibrated, outputs["val"])
     else:
         record.evidence |= on_val.evidence(outputs["val"], val.targets, val.names)
     record.findings = diagnose(record, dataset)
     return final
-
-
-def _latest_forecasts(dataset: Dataset, outputs: np.ndarray) -> dict[str, Any]:
-    """An unbroken stretch, one step ahead."""
-    rows = np.arange(len(outputs))[-_FORECASTS_DRAWN:]
-    curves = {
-        "actual": dataset.val.targets,
-        "predicted": outputs,
-        "baseline": baselines_of(dataset).best.outputs,
-    }
-    in_units = {name: dataset.target.in_units(y[rows, 0]).tolist() for name, y in curves.items()}
-    return {"rows": dataset.val.names(rows), **in_units}

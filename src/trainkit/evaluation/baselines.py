@@ -93,7 +93,11 @@ def _score(kind: str, outputs: np.ndarray, rows: Split, target: Target) -> Score
         metric for metric in target.metrics if metric.name in target.baseline_figures.values()
     ]
     measured = target.measure(metrics, outputs, y, weights)
-    figures = {stored: measured[name] for stored, name in target.baseline_figures.items()}
+    figures = {
+        stored: measured[name]
+        for stored, name in target.baseline_figures.items()
+        if name in measured
+    }
     entry = Baseline.model_validate({"kind": kind, **figures})
     errors, losses = target.row_errors(outputs, y), target.row_losses(outputs, y)
     return ScoredBaseline(entry, outputs, weighted(errors, weights), weighted(losses, weights))

@@ -1,6 +1,7 @@
 """Gathering what it takes to evaluate a model: its reference, its records and its metrics."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,6 +32,9 @@ def evaluate(model: "Predictor", data: Any, reading: DataConfig) -> new_rows.Eva
         )
     with suppress(UserError):  # an export needs no record
         records = [read_run_head(path.parent) for path in scored_exports(model.run)]
+    if records and (path := records[0].config["data"].get("path")):
+        # Later rows of many series look back into these.
+        reading = reading.model_copy(update={"path": str(Path(records[0].working_folder, path))})
     labelled, [outputs] = model.labelled_outputs(data, reading)
     if failures := int(np.isnan(outputs[:, 0]).sum()):
         raise UserError(f"The network overflows on {failures:,} of these rows. Check their values.")

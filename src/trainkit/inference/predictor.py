@@ -101,8 +101,8 @@ class Predictor:
         cautions = list(inputs.cautions)
         if failures:
             cautions.append(f"The network overflowed on {counted(failures, 'row')}, left empty.")
-        rows = [np.maximum(self.encoder.as_output_rows(o, rolling), inputs.floor) for o in outputs]
-        return replace(inputs, cautions=cautions), rows
+        rows = inputs.unscaled([self.encoder.as_output_rows(each, rolling) for each in outputs])
+        return replace(inputs, cautions=cautions), [np.maximum(row, inputs.floor) for row in rows]
 
     def evaluate(self, data: Any, y: Any = None, **reading: Any) -> "Evaluation":
         """Score new data that holds its targets, or inputs and their targets `y`."""

@@ -1,7 +1,7 @@
 """What every kind of input offers once it is fitted. One encoder serves training and prediction."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -34,6 +34,8 @@ class NewInputs:
     cautions: list[str] = field(default_factory=list)  # complete once `chunks` is used up
     follows_input: bool = True  # whether there is one output row for each of the input's
     floor: np.ndarray | float = -np.inf  # the least raw output, for all output rows or for each
+    # Where rows are scaled apart: from their outputs, then any bounds, to what the target decodes.
+    unscaled: Callable[[list[np.ndarray]], list[np.ndarray]] = list
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,7 @@ ENCODERS = {
     "images": "images.encoder:ImageEncoder",
     "transfer": "images.transfer.encoder:TransferEncoder",
     "series": "series.encoder:SeriesEncoder",
+    "panel": "series.panel.encoder:PanelEncoder",
     "tensors": "own.encoder:TensorEncoder",
 }
 

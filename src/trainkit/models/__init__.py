@@ -7,6 +7,7 @@ SHIPPED = frozenset(
         "trainkit.models.deep_cnn.DeepCNN",
         "trainkit.models.ensemble.Ensemble",
         "trainkit.models.forecaster.Forecaster",
+        "trainkit.models.forecaster.for_series",
         "trainkit.models.gru.GRU",
         "trainkit.models.head.Head",
         "trainkit.models.line.Line",

@@ -5,12 +5,33 @@ import torch
 from torch import Tensor, nn
 
 from trainkit.models.autoregression import fit_autoregression
+from trainkit.models.global_forecaster import GlobalForecaster
 from trainkit.models.mlp import MLP
 
 if TYPE_CHECKING:
     from trainkit.inputs.split import Split
 
 _ROWS_FOR_SCALES = 4096
+
+
+def for_series(
+    input_shape: Sequence[int],
+    out_features: int,
+    seasons: Sequence[int] = (),
+    channels: Sequence[int] = (),
+    hidden: Sequence[int] = (64, 64),
+    recent: int = 16,
+    dropout: float = 0.0,
+    members: int = 1,
+) -> nn.Module:
+    """`model=forecaster`. The encoder of many series, or of a known future, offers `channels`."""
+    if channels:
+        return GlobalForecaster(
+            input_shape, out_features, seasons[0], channels, hidden, recent, dropout, members
+        )
+    if members > 1:
+        raise ValueError("model.members is for many series, or a known future; leave it at 1")
+    return Forecaster(input_shape, out_features, seasons, hidden, recent, dropout)
 
 
 class Forecaster(nn.Module):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from trainkit.targets.classes import Classes
+from trainkit.targets.forecasts import Forecasts
 from trainkit.targets.outputs import Outputs
 from trainkit.targets.quantities import Quantities
 from trainkit.targets.target import Target
@@ -11,6 +12,7 @@ from trainkit.targets.target import Target
 TARGETS: dict[str, type[Target]] = {
     "classification": Classes,
     "regression": Quantities,
+    "forecast": Forecasts,
     "own": Outputs,
 }
 

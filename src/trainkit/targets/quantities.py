@@ -50,6 +50,10 @@ def _mae(target: Quantities, outputs: Tensor, y: Tensor) -> Tensor:
     return mean_absolute_error(outputs.flatten(), y.flatten()) * target.scale
 
 
+def _mase(target: Quantities, outputs: Tensor, y: Tensor) -> Tensor:
+    return _mae(target, outputs, y) / (target.naive_error or math.nan)
+
+
 def _r2(target: Quantities, outputs: Tensor, y: Tensor) -> Tensor | float:
     from torchmetrics.functional import r2_score
 
@@ -62,6 +66,7 @@ def _r2(target: Quantities, outputs: Tensor, y: Tensor) -> Tensor | float:
 
 
 _RMSE = Metric("rmse", "RMSE", False, _rmse, on_training_rows=True, lowest=0.0)
+_MASE = Metric("mase", "MASE", False, _mase, lowest=0.0)
 _R2 = Metric("r2", "R²", True, _r2, on_training_rows=True, highest=1.0)
 
 
@@ -69,16 +74,19 @@ class Quantities(Target):
     objective: Literal["regression"] = "regression"
     spread: Spread | None = None
     """What prediction intervals need. Older exports lack it."""
+    naive_error: float | None = None
+    """Of a series: that of its naive forecast in the training rows, which is the scale of MASE."""
 
     all_metrics = (
         Metric(LOSS, "loss", False, _mse, on_training_rows=True, lowest=0.0),
         _RMSE,
         Metric("mae", "MAE", False, _mae, on_training_rows=True, lowest=0.0),
         _R2,
+        _MASE,
     )
     headline = importance = _RMSE
     score = _R2
-    baseline_figures = {"mse": LOSS, "rmse": "rmse", "mae": "mae"}  # noqa: RUF012
+    baseline_figures = {"mse": LOSS, "rmse": "rmse", "mae": "mae", "mase": "mase"}  # noqa: RUF012
     leak_limit = 0.001  # the house prices' four columns leave 0.005
     loss_name = "MSE"
     error_words = "its variation"
@@ -89,6 +97,10 @@ class Quantities(Target):
         if positive is not None:
             raise UserError(f'data.positive names a class, but "{name}" is a quantity.')
         return cls(name=name)
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        return tuple(each for each in self.all_metrics if each is not _MASE or self.naive_error)
 
     def fitted(self, values: np.ndarray, standardise: bool) -> Self:
         mean, scale = standardisation(values) if standardise else (0.0, 1.0)

@@ -16,7 +16,7 @@ from pydantic import Field, NonNegativeInt
 from trainkit.common.errors import UserError
 from trainkit.common.fields import Stored
 from trainkit.common.sampling import sample
-from trainkit.common.statistics import effective_rows
+from trainkit.common.statistics import Weights, effective_rows
 
 if TYPE_CHECKING:
     from trainkit.inputs.split import Split
@@ -86,7 +86,11 @@ class Spread(Stored):
         for x in _inputs(val, rows):
             part = slice(start, start := start + len(x))
             misses[part] /= self._widths(x, outputs[rows[part]])
-        weights = np.ones(len(rows)) if val.weights is None else val.weights[rows]
+        return self.with_margins(misses, None if val.weights is None else val.weights[rows])
+
+    def with_margins(self, misses: np.ndarray, weights: Weights = None) -> Self:
+        """From the held-out rows' misses at a width of 1, [rows, outputs]."""
+        weights = np.ones(len(misses)) if weights is None else weights
         # A new row is as likely to fall at any place among n others: the kth holds k / (n + 1).
         highest = round(1 - 1 / (effective_rows(weights) + 1), 9)
         levels, margins = [*(level for level in _LEVELS if level < highest), highest], []

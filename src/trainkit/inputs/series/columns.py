@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from trainkit.common.errors import UserError
+from trainkit.common.text import listed, quoted
 from trainkit.inputs.series.calendars import Calendar
 from trainkit.inputs.series.grids import as_dates
 from trainkit.inputs.series.spellings import check_oldest_first, fiscal_years, loose_dates
@@ -24,7 +26,7 @@ from trainkit.inputs.table.table import Table, fold
 
 # Numbers under the first names are times. Under the others they may be only a part of one.
 _TIME_NAMES = ("t", "time", "timestamp", "date", "datetime", "step", "ts")
-_PART_NAMES = ("year", "yr", "month", "week", "day", "hour", "period")
+PART_NAMES = ("year", "yr", "month", "week", "day", "hour", "period")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Columns:
     on_calendar: bool = False  # data.calendar
     calendar: Calendar | None = None  # the training rows'
     zone: str | None = None
+    series: Sequence[str] = ()  # those that tell many series apart
+    known: Sequence[str] = ()  # those whose future is known
 
 
 def choose_columns(table: Table, config: DataConfig) -> tuple[Columns, list[str]]:
@@ -47,16 +51,35 @@ def choose_columns(table: Table, config: DataConfig) -> tuple[Columns, list[str]
     inputs = [table.find(name, "data.inputs") for name in config.inputs]
     values = list(dict.fromkeys([table.find(config.target), *inputs]))
     dropped = [table.find(name, "data.drop") for name in config.drop]
-    others = [name for name in table.names if name not in {*values, *dropped}]
+    series = list(dict.fromkeys(table.find(name, "data.series") for name in config.series or ()))
+    known = list(dict.fromkeys(table.find(name, "data.known") for name in config.known))
+    for setting, names in (("series", series), ("known", known)):
+        if both := next((name for name in names if name in (*values, *dropped)), None):
+            raise UserError(
+                f"data.{setting} names {quoted(both)}, which is also the target, or in "
+                "data.inputs or data.drop. Remove it from one of them."
+            )
+    others = [name for name in table.names if name not in {*values, *dropped, *series}]
     if config.time:
         time: str | None = table.find(config.time, "data.time")
     else:
-        time = _guess_time(table, others, config)
-    if time is None and config.calendar:
-        check_oldest_first(table, others)
+        time = guess_time(table, [name for name in others if name not in known], config)
     codes: dict[str, list[float]] | None = {} if config.outliers == "auto" else None
-    columns = Columns(values, time, blanks=config.blanks, codes=codes, on_calendar=config.calendar)
-    return columns, [name for name in others if name != time]
+    columns = Columns(
+        values,
+        time,
+        blanks=config.blanks,
+        codes=codes,
+        on_calendar=config.calendar,
+        series=series,
+        known=known,
+    )
+    return columns, [name for name in others if name not in (time, *known)]
+
+
+def not_used(names: list[str]) -> str:
+    advice = "data.known=[…] if their future is known; data.inputs=[…] adds their history"
+    return f"Not used: {listed(names)} ({advice})."
 
 
 def locate(table: Table, columns: Columns, config: DataConfig) -> tuple[list[str], str | None]:
@@ -71,7 +94,7 @@ def locate(table: Table, columns: Columns, config: DataConfig) -> tuple[list[str
     time = table.match(columns.time)
     if time is None or (time in values and columns.time not in columns.values):
         others = [name for name in table.names if name not in values]
-        time = _guess_time(
+        time = guess_time(
             table, others, config.model_copy(update={"calendar": columns.on_calendar})
         )
         if time is None and columns.on_calendar:
@@ -106,7 +129,7 @@ def parse_times(
     return Times(utc, local, dated, date_format, zone), parts
 
 
-def _guess_time(table: Table, names: list[str], config: DataConfig) -> str | None:
+def guess_time(table: Table, names: list[str], config: DataConfig) -> str | None:
     def is_loosely_dated(name: str) -> bool:
         is_dated = fiscal_years(table.column(name)) or loose_dates(table, name) is not None
         return config.calendar and bool(is_dated)
@@ -133,12 +156,12 @@ def _holds_dates(table: Table, name: str, config: DataConfig) -> bool:
 def _counts_time(table: Table, name: str, on_calendar: bool) -> bool:
     """Whether numbers under a name such as "time" order the rows, and are not a measurement."""
     word = re.sub(r" ?[(\[].*[)\]]$", "", fold(name))  # without its unit
-    if word not in (*_TIME_NAMES, *_PART_NAMES) or not is_plain(table.column(name)):
+    if word not in (*_TIME_NAMES, *PART_NAMES) or not is_plain(table.column(name)):
         return False
     cells = as_text(table, name).str.strip_chars().str.replace(",", ".", literal=True)
     numbers = cells.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
     spans = np.diff(np.unique(numbers))
-    if word in _PART_NAMES and len(spans) + 1 < 0.9 * len(cells):
+    if word in PART_NAMES and len(spans) + 1 < 0.9 * len(cells):
         is_filled = len(numbers) == len(cells)
         times = with_finer_parts(table, name, numbers, on_calendar)[0] if is_filled else numbers
         return len(np.unique(times)) >= 0.9 * len(cells)

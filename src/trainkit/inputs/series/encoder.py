@@ -1,7 +1,7 @@
 """A series' values to windows of history, the same way in training and prediction."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -43,14 +43,11 @@ class Ending(Stored):
         return cls(steps=len(history), values=values.tolist(), times=times, season=season)
 
 
-class SeriesEncoder(Encoder):
-    """The first channel is the target. Each becomes (value - mean) / scale."""
+class HistoryEncoder(Encoder):
+    """How the rows of one series, or of many, are read."""
 
-    kind: Literal["series"] = "series"
     window: int = Field(ge=1, le=MAX_STEPS)
     horizon: int = Field(ge=1, le=MAX_STEPS)
-    means: list[float] = Field(min_length=1)
-    scales: list[PositiveFloat]
     lowest: float
     highest: float
     """The range of the target in the training rows."""
@@ -58,8 +55,6 @@ class SeriesEncoder(Encoder):
     """The column that orders the rows."""
     pace: str | None = None
     """Such as "every hour"."""
-    seasons: list[int] = Field(default_factory=list)
-    """Steps in each of the calendar's cycles, and in the one that the training rows show."""
     date_format: str | None = None
     decimal: Literal[".", ","] | None = None
     blanks: list[float | str] = Field(default_factory=list)
@@ -70,13 +65,49 @@ class SeriesEncoder(Encoder):
     """Whether absent steps are blanks."""
     calendar: Calendar | None = None
     zone: str | None = None
-    fills: dict[str, SeasonalFill] = Field(default_factory=dict)
-    """By column. In any other, a blank takes the last value before it."""
     nonnegative: bool = False
     """Whether forecasts stay at or above 0 until the history goes below it."""
-    ending: Ending | None = None
 
     can_roll = True
+
+    def columns_of(self, values: list[str], series: Sequence[str] = ()) -> Columns:
+        return Columns(
+            values,
+            self.time,
+            self.date_format,
+            self.decimal,
+            self.blanks,
+            self.codes,
+            (self.lowest, self.highest),
+            self.on_calendar,
+            self.calendar,
+            self.zone,
+            series,
+        )
+
+
+def reading_fields(columns: Columns, target: np.ndarray) -> dict[str, Any]:
+    """Of a `HistoryEncoder`, from the columns as they were read and the target's training rows."""
+    names = ("time", "date_format", "decimal", "codes", "on_calendar", "calendar", "zone")
+    return {name: getattr(columns, name) for name in names} | {
+        "lowest": np.nanmin(target),
+        "highest": np.nanmax(target),
+        "pace": columns.calendar and columns.calendar.pace,
+        "blanks": list(columns.blanks),
+    }
+
+
+class SeriesEncoder(HistoryEncoder):
+    """The first channel is the target. Each becomes (value - mean) / scale."""
+
+    kind: Literal["series"] = "series"
+    means: list[float] = Field(min_length=1)
+    scales: list[PositiveFloat]
+    seasons: list[int] = Field(default_factory=list)
+    """Steps in each of the calendar's cycles, and in the one that the training rows show."""
+    fills: dict[str, SeasonalFill] = Field(default_factory=dict)
+    """By column. In any other, a blank takes the last value before it."""
+    ending: Ending | None = None
 
     @model_validator(mode="after")
     def _one_entry_per_channel(self) -> Self:
@@ -90,18 +121,7 @@ class SeriesEncoder(Encoder):
 
     @property
     def columns(self) -> Columns:
-        return Columns(
-            self.feature_names,
-            self.time,
-            self.date_format,
-            self.decimal,
-            self.blanks,
-            self.codes,
-            (self.lowest, self.highest),
-            self.on_calendar,
-            self.calendar,
-            self.zone,
-        )
+        return self.columns_of(self.feature_names)
 
     def model_arguments(self) -> dict[str, Any]:
         return {"seasons": self.seasons}

@@ -1,6 +1,7 @@
 """A table's rows as a series: in time order, with one step for each time of its calendar."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from trainkit.inputs.table.numbers import parse_numbers
 from trainkit.inputs.table.table import Table
 from trainkit.inputs.table.target_codes import Context, target_codes
 
-_MOST_CLASHES = 0.05  # of times; more suggests several series in one file
+MOST_CLASHES = 0.05  # of times; more suggests several series in one file
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +44,27 @@ class History:
         """The steps whose target is not blank."""
         return np.flatnonzero(~np.isnan(self.values[:, 0]))
 
+    def names(self, steps: np.ndarray) -> list[Any]:
+        """The steps' times, or else their rows from 1."""
+        if self.timeline:
+            return self.timeline.spell(self.timeline.times[steps])
+        return (self.rows[steps] + 1).tolist()
+
 
 def read_history(table: Table, columns: Columns, config: DataConfig) -> History:
+    history, time, times = read_rows(table, columns, config)
+    if time is not None and times:
+        return _in_time_order(history, table, time, times, config)
+    if len(table.names) == 1 and (empty := int(np.ptp(table.lines)) + 1 - len(table)):
+        note = f"Skipped {counted(empty, 'empty line')}. Write NA for a missing value."
+        history.notes.append(note)
+    return history
+
+
+def read_rows(
+    table: Table, columns: Columns, config: DataConfig
+) -> tuple[History, str | None, Times | None]:
+    """With a step for each row, as they stand; and the name and the values of any time."""
     names, time = locate(table, columns, config)
     parsed = [
         parse_numbers(
@@ -69,15 +89,12 @@ def read_history(table: Table, columns: Columns, config: DataConfig) -> History:
     notes += code_notes
     notes += _blank_notes(table, names, np.isnan(values), config)
     columns = replace(columns, decimal=next((n.decimal for n in parsed if n.decimal), None))
-    history = History(table.source, columns, values, rows, rows, table.digest, None, notes)
-    if time is not None and times:
-        return _in_time_order(replace(history, time_parts=parts), table, time, times, config)
-    unknown = "no dates in a known form; data.time, data.date_format"
-    lacking = f"no column {quoted(columns.time)}" if columns.time else unknown
-    notes.insert(0, f"Rows are taken as they stand, oldest first ({lacking}).")
-    if len(table.names) == 1 and (empty := int(np.ptp(table.lines)) + 1 - len(table)):
-        notes.append(f"Skipped {counted(empty, 'empty line')}. Write NA for a missing value.")
-    return history
+    if not times:
+        unknown = "no dates in a known form; data.time, data.date_format"
+        lacking = f"no column {quoted(columns.time)}" if columns.time else unknown
+        notes.insert(0, f"Rows are taken as they stand, oldest first ({lacking}).")
+    history = History(table.source, columns, values, rows, rows, table.digest, None, notes, parts)
+    return history, time, times
 
 
 def continued(earlier: History, later: History) -> History | None:
@@ -139,7 +156,7 @@ def _in_time_order(
         notes.append(f"Sorted by time; {table.position(early[0] + 1)} is the first out of order.")
     values = history.values[rows]
     if len(utc) < len(table):
-        values, note = _merge_repeats(table, time, history.values, rows, time_of_row)
+        values, note = merge_repeats(table, time, history.values, rows, time_of_row)
         notes.append(note)
 
     if columns.on_calendar:
@@ -193,7 +210,7 @@ def _blank_notes(
     return [f"Blanks are filled from the past, and are never scored: {blanks}."]
 
 
-def _merge_repeats(
+def merge_repeats(
     table: Table, time: str, values: np.ndarray, first_rows: np.ndarray, step_of_row: np.ndarray
 ) -> tuple[np.ndarray, str]:
     """The mean of the rows that share a time, and a note that says so."""
@@ -203,14 +220,15 @@ def _merge_repeats(
     np.fmax.at(high, step_of_row, values)
     clashes = np.asarray((low < high).any(axis=1))
     is_repeat = first_rows[step_of_row] != np.arange(len(values))
-    if clashes.mean() > _MOST_CLASHES:
+    if clashes.mean() > MOST_CLASHES:
         row = int((is_repeat & clashes[step_of_row]).argmax())
         raise table.error(
             row,
             time,
             f"repeats {table.position(first_rows[step_of_row[row]])} with other values, as "
-            f"{clashes.sum():,} of {len(clashes):,} times do. The file may hold several series: "
-            "keep one. If another column tells the times apart, name it with data.time.",
+            f"{clashes.sum():,} of {len(clashes):,} times do. If the file holds several series, "
+            "train with data.series=[…] naming the columns that tell them apart. If another "
+            "column tells the times apart, name it with data.time.",
         )
     sums, counts = np.zeros(shape), np.zeros(shape)
     np.add.at(sums, step_of_row, np.nan_to_num(values))

@@ -7,30 +7,47 @@ import numpy as np
 
 from trainkit.common.errors import UserError
 from trainkit.common.statistics import standardisation
-from trainkit.common.text import listed, quoted
-from trainkit.inputs.dataset import Dataset
+from trainkit.common.text import quoted
+from trainkit.inputs.dataset import Backtest, Dataset
 from trainkit.inputs.outliers import find_outliers
 from trainkit.inputs.series.blanks import choose_fill, forward_filled
-from trainkit.inputs.series.columns import Columns, choose_columns
-from trainkit.inputs.series.encoder import MAX_STEPS, Ending, SeriesEncoder
+from trainkit.inputs.series.columns import Columns, choose_columns, not_used
+from trainkit.inputs.series.encoder import MAX_STEPS, Ending, SeriesEncoder, reading_fields
 from trainkit.inputs.series.history import History, read_history
-from trainkit.inputs.series.seasons import USUAL_WINDOW, choose_window, find_season, naive_forecasts
+from trainkit.inputs.series.panel.keys import with_series
+from trainkit.inputs.series.panel.loading import load_panel
+from trainkit.inputs.series.seasons import (
+    USUAL_WINDOW,
+    choose_window,
+    find_season,
+    naive_error,
+    naive_forecasts,
+)
 from trainkit.inputs.series.spans import span_from_file, split_history, windows_of
+from trainkit.inputs.series.spellings import check_oldest_first
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.reading import read_table
 from trainkit.targets.quantities import Quantities
 
 
 def load(config: DataConfig) -> Dataset:
+    _refuse_table_settings(config)
     if not config.path:
         return _sine(config)
     config = config.model_copy(update={"target": config.target or "y"})  # as the sine sample has
     table = read_table(config.path, config)
     columns, unused = choose_columns(table, config)
+    columns = with_series(table, columns, unused, config)
+    if columns.series or columns.known:
+        return load_panel(table, columns, unused, config)
+    if config.max_categories or config.match_case:
+        raise UserError("data.max_categories and data.match_case need data.known or many series.")
+    if columns.time is None and config.calendar:
+        check_oldest_first(table, unused)
     history = read_history(table, columns, config)
     notes = [*table.notes, *history.notes]
     if unused := [name for name in unused if name not in history.time_parts]:
-        notes.append(f"Not used: {listed(unused)} (data.inputs=[…] adds their history).")
+        notes.append(not_used(unused))
     dataset = _dataset(replace(history, notes=notes), config, look_back=True)
     found = (
         find_outliers(name, values, lambda step: table.position(history.rows[step]))
@@ -56,7 +73,6 @@ def sine_values() -> np.ndarray:
 
 
 def _dataset(history: History, config: DataConfig, look_back: bool) -> Dataset:
-    _refuse_table_settings(config)
     notes = list(history.notes)
     spans, words = split_history(history, config)
     for name, location in (("val", config.val_path), ("test", config.test_path)):
@@ -82,14 +98,14 @@ def _dataset(history: History, config: DataConfig, look_back: bool) -> Dataset:
     target, filled = (step(val_history.values)[:, 0] for step in (encoder.scaled, encoder.filled))
     digests = dict.fromkeys(span.history.digest for span in spans.values())
     if val_history.timeline:
-        times = val_history.timeline.spell(val_history.timeline.times[firsts[scored]])
-        rows[scored] = replace(rows[scored], row_names=times)
+        rows[scored] = replace(rows[scored], row_names=val_history.names(firsts[scored]))
+    mean, scale, error = encoder.means[0], encoder.scales[0], naive_error(training[:, 0], season)
     quantity = Quantities.of(history.columns.values[0], config.positive)
     return Dataset(
         train=rows["train"],
         val=rows[scored],
         test=rows.get("test"),
-        target=quantity.model_copy(update={"mean": encoder.means[0], "scale": encoder.scales[0]}),
+        target=quantity.model_copy(update={"mean": mean, "scale": scale, "naive_error": error}),
         encoder=encoder.model_copy(
             update={"ending": Ending.of(val_history, encoder.window, season)}
         ),
@@ -97,15 +113,29 @@ def _dataset(history: History, config: DataConfig, look_back: bool) -> Dataset:
         split=words + ("" if look_back else ", each window inside its split"),
         notes=notes,
         forecasts=naive_forecasts(target, filled, firsts[scored], encoder.horizon, season),
+        backtest=Backtest(
+            values=val_history.values[:, 0],
+            bounds=np.array([0, len(val_history)]),
+            series_name=lambda _: quantity.name,
+            step_names=val_history.names,
+            origins=firsts[scored],
+            levels=(ones := np.ones(len(rows[scored]))) * mean,
+            units=ones * scale,
+            naive_errors=ones * (error or np.nan),
+            truth=rows[scored].y,
+            nonnegative=encoder.nonnegative,
+        ),
     )
 
 
 def _refuse_table_settings(config: DataConfig) -> None:
     if config.group:
         raise UserError(
-            "A series is split in time order, so data.group does not apply. Keep one group's "
-            "rows in the file, or train on it as a table."
+            "A series is split in time order, so data.group does not apply. If each group is a "
+            "series, name the column with data.series; or train on the file as a table."
         )
+    if (config.series or config.known) and not config.path:
+        raise UserError("data.series and data.known name columns of a file, and need data.path.")
     if config.objective == "classification":
         raise UserError("A series forecasts numbers. Leave data.objective unset, or use a table.")
     for key in ("window", "horizon"):
@@ -142,18 +172,8 @@ def _fit(
         horizon=config.horizon,
         means=[mean for mean, _ in scalings],
         scales=[scale for _, scale in scalings],
-        lowest=np.nanmin(training[:, 0]),
-        highest=np.nanmax(training[:, 0]),
-        time=columns.time,
-        pace=history.timeline.calendar.pace if history.timeline else None,
+        **reading_fields(columns, training[:, 0]),
         seasons=seasons,
-        date_format=columns.date_format,
-        decimal=columns.decimal,
-        blanks=list(columns.blanks),
-        codes=columns.codes,
-        on_calendar=config.calendar,
-        calendar=columns.calendar,
-        zone=columns.zone,
         fills=fills,
         nonnegative=nonnegative,
     )

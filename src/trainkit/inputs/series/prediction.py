@@ -1,20 +1,22 @@
 """A series' windows for forecasting: the last one, or one for every row."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from trainkit.common.errors import UserError
-from trainkit.common.text import counted, figure, quoted
+from trainkit.common.text import counted, figure, listed, quoted
 from trainkit.inputs.encoder import NewInputs
 from trainkit.inputs.series.history import History, read_history
+from trainkit.inputs.series.times import Timeline
 from trainkit.inputs.settings import DataConfig
+from trainkit.inputs.table.labels import is_plain, parse_labels
 from trainkit.inputs.table.table import Table
 
 if TYPE_CHECKING:
-    from trainkit.inputs.series.encoder import SeriesEncoder
+    from trainkit.inputs.series.encoder import HistoryEncoder, SeriesEncoder
 
 _VALUES_PER_CHUNK = 2**22
 
@@ -44,6 +46,8 @@ def next_steps(table: Table, encoder: "SeriesEncoder", config: DataConfig) -> Ne
         > encoder.window
     ):
         cautions.append(f"{blanks:,} of the last {encoder.window:,} steps are blank or absent.")
+    used = [encoder.feature_names[0], encoder.time, *history.time_parts]
+    cautions += unused_future(table, history.step_of_row >= end, used)
     floor = _floors(history, encoder, np.array([end]))
     return NewInputs(kept, [window], notes, cautions, follows_input=False, floor=floor)
 
@@ -89,9 +93,24 @@ def _cautions(history: History, encoder: "SeriesEncoder", used: slice) -> list[s
             f"{quoted(encoder.feature_names[0])} has {counted(int(far), 'value')} far outside its "
             f"training range, {figure(encoder.lowest)} to {figure(encoder.highest)}."
         )
-    if encoder.time and not history.timeline:
-        cautions.append(f"Without {quoted(encoder.time)}, the last row is taken for the latest.")
-    pace = history.timeline and history.timeline.calendar.pace
-    if pace and len(history) > 2 and encoder.pace not in (None, pace):
-        cautions.append(f"Rows come {pace}, and in training {encoder.pace}.")
-    return cautions
+    return cautions + time_cautions(encoder, history.timeline)
+
+
+def time_cautions(encoder: "HistoryEncoder", timeline: Timeline | None) -> list[str]:
+    if encoder.time and not timeline:
+        return [f"Without {quoted(encoder.time)}, the last row is taken for the latest."]
+    if timeline and len(timeline.times) > 2 and encoder.pace not in (None, timeline.calendar.pace):
+        return [f"Rows come {timeline.calendar.pace}, and in training {encoder.pace}."]
+    return []
+
+
+def unused_future(table: Table, is_future: np.ndarray, used: Iterable[str | None]) -> list[str]:
+    """A caution if the rows after the last value of the target hold values that go unread."""
+    future, read = table.where(is_future), [table.match(name) for name in used if name]
+    names = [name for name in table.names if name not in read and is_plain(table.column(name))]
+    if filled := [name for name in names if (parse_labels(future, name).codes >= 0).any()]:
+        return [
+            f"The rows to forecast hold values of {listed(filled)}, which this model does not use. "
+            "If they are known ahead, train with data.known=[…]."
+        ]
+    return []

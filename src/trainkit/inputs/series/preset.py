@@ -1,5 +1,7 @@
 """`preset=best` for a series: the window that its training rows suggest."""
 
+import math
+
 from trainkit.inputs import loading
 from trainkit.inputs.kinds import Recipe
 from trainkit.inputs.series.encoder import SeriesEncoder
@@ -8,19 +10,27 @@ from trainkit.inputs.settings import DataConfig
 _SHORTEST_WINDOW, _LONGEST_PLAIN_WINDOW = 32, 256
 _LONGEST_SEASONAL_WINDOW = 400
 _BATCHES = 32
+_PANEL_BATCH, _PANEL_UPDATES, _MOST_EPOCHS = 256, 1200, 30
 
 
 def choose(config: DataConfig) -> Recipe:
     # Only training rows are looked at. Of several folds these are the first's, which come before
     # every fold's validation rows.
     dataset = loading.load(config.model_copy(update={"window": 1}))
-    assert isinstance(dataset.encoder, SeriesEncoder)
     steps = len(dataset.train)
+    if not isinstance(dataset.encoder, SeriesEncoder):
+        return _for_panel(steps)
     derived = {
         "data.window": window_for(steps, dataset.encoder.seasons),
         "data.batch_size": min(4096, max(32, 2 ** (steps // _BATCHES).bit_length())),
     }
     return Recipe("best_series", derived)
+
+
+def _for_panel(rows: int) -> Recipe:
+    batch_size = min(_PANEL_BATCH, max(32, 2 ** (rows // _BATCHES).bit_length()))
+    epochs = min(_MOST_EPOCHS, math.ceil(_PANEL_UPDATES * batch_size / rows))
+    return Recipe("best_panel", {"data.batch_size": batch_size, "trainer.max_epochs": epochs})
 
 
 def window_for(steps: int, seasons: list[int]) -> int:

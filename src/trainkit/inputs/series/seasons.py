@@ -71,6 +71,12 @@ def choose_window(
     return window, reason
 
 
+def naive_error(values: np.ndarray, season: int | None) -> float | None:
+    """The scale of MASE: the mean change over a season, or a step. None if there is no change."""
+    changes = np.abs(values[season:] - values[:-season] if season else np.diff(values))
+    return float(np.nanmean(changes)) if np.nansum(changes) else None
+
+
 def naive_forecasts(
     target: np.ndarray, filled: np.ndarray, firsts: np.ndarray, horizon: int, season: int | None
 ) -> dict[str, np.ndarray]:

@@ -5,7 +5,12 @@ from pydantic import Field
 from trainkit.common.fields import Columns, Count, Section
 
 # Settings that stored configs may lack, each with the value that those mean.
-BEFORE_ADDED: dict[str, object] = {"calendar": False, "nonnegative": False}
+BEFORE_ADDED: dict[str, object] = {
+    "calendar": False,
+    "nonnegative": False,
+    "series": [],
+    "known": [],
+}
 
 
 class SeriesSettings(Section):
@@ -13,6 +18,10 @@ class SeriesSettings(Section):
     """Steps of a series' history in each input. Chosen from the data by default."""
     horizon: Count = 1
     """Steps of a series to forecast."""
+    series: Columns | None = None
+    """The columns that say which series a row belongs to. By default, guessed when times repeat."""
+    known: Columns = Field(default_factory=list)
+    """Columns whose future is known, such as planned promotions."""
     inputs: Columns = Field(default_factory=list)
     """Other columns whose history a forecast may use."""
     calendar: bool = True

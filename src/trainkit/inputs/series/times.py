@@ -48,15 +48,19 @@ class Timeline:
     def labels(self, start: int, count: int) -> pl.Series:
         """The times of `count` steps from `start`, past the end too, in the plainest type."""
         times = np.concatenate([self.times, self.calendar.after(self.times[-1], count)])
+        return self.typed(times, slice(start, start + count))
+
+    def typed(self, times: np.ndarray, chosen: np.ndarray | slice) -> pl.Series:
+        """Some of the times, in the plainest type that would hold them all."""
         if self.zone or self.fiscal:  # as text, since no type holds an offset such as +05:30
-            return pl.Series(self.spell(times[start : start + count]))
+            return pl.Series(self.spell(times[chosen]))
         if self.calendar.grid.unit == "number":
             times = times.round(5 - int(np.log10(self.calendar.grid.step)))  # 2013.75, not .74999…
             plain = times.clip(-(2**53), 2**53).astype(np.int64)
         else:
             times = as_dates(times)
             plain = times.astype("M8[D]")
-        return pl.Series(plain if (plain == times).all() else times)[start : start + count]
+        return pl.Series((plain if (plain == times).all() else times)[chosen])
 
 
 def lay_out(calendar: Calendar, times: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

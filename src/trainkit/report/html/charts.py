@@ -28,6 +28,7 @@ class Chart:
     layout: Spec = field(default_factory=dict)
     caption: str = ""
     height: int = 280
+    choices: list[tuple[str, "Chart"]] = field(default_factory=list)  # that can take its place
 
 
 def line(name: str, x: Any, y: Any, colour: str, **style: Any) -> Spec:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from trainkit.report.html.charts import BLUE, GREY, INK, ORANGE, Chart, axis, dots, line, named_axis
+from trainkit.report.html.charts import BLUE, GREY, Chart, axis, dots, line, named_axis
+from trainkit.report.html.forecasts import forecast_charts
 from trainkit.report.html.thresholds import threshold_charts
 from trainkit.runs.record import RunRecord
 
@@ -15,8 +16,8 @@ def prediction_charts(record: RunRecord) -> list[Chart]:
     evidence, target = record.evidence, record.data.target
     if confusion := evidence.get("confusion"):
         return [_confusion_matrix(confusion, len(record.data.labels)), *threshold_charts(record)]
-    if forecast := evidence.get("forecast"):
-        return [_forecast(forecast, target, record.baseline.kind if record.baseline else "")]
+    if "forecast" in evidence:
+        return forecast_charts(record)
     if points := evidence.get("predictions"):
         return _against_actual(points, target, record.shapes["val_x"][0])
     return []
@@ -50,26 +51,6 @@ def _confusion_matrix(confusion: dict[str, Any], classes: int) -> Chart:
     if len(labels) < classes:
         caption += f" Of {classes:,} classes, the {len(labels)} that take part in most mistakes."
     return Chart("Confusion matrix", [cells], layout, caption, 260 + 12 * len(labels))
-
-
-def _forecast(forecast: dict[str, Any], target: str, baseline: str) -> Chart:
-    times = [str(time) for time in forecast["rows"]]
-    steps = np.arange(len(times))
-    data = [
-        line(f"baseline ({baseline})", steps, forecast["baseline"], GREY, dash="dot", width=1),
-        line("actual", steps, forecast["actual"], INK, width=1.5)
-        | {"text": times, "hovertemplate": "%{y} at %{text}"},
-        line("forecast", steps, forecast["predicted"], ORANGE),
-    ]
-    ticks = np.unique(np.linspace(0, len(times) - 1, 9).astype(int)[1::2]).tolist()
-    layout = {
-        "xaxis": named_axis("", [times[tick] for tick in ticks], ticks),
-        "yaxis": axis(target),
-        "showlegend": True,
-        "hovermode": "x unified",
-    }
-    caption = f"The last {len(times):,} steps, each forecast from those before it."
-    return Chart("Forecast over time", data, layout, caption, 340)
 
 
 def _against_actual(points: dict[str, Any], target: str, rows: int) -> list[Chart]:

@@ -1,11 +1,13 @@
 """The end of a run: its figures, the baselines, the verdict and the findings."""
 
 from trainkit.common.terminal import heading, paragraph, say, table
-from trainkit.common.text import figure, quoted
+from trainkit.common.text import figure, quoted, shortened
 from trainkit.report.notes import notes_on_figures
 from trainkit.runs.record import TRACEBACK_FILE, Baseline, Finding, RunRecord, Verdict
 from trainkit.targets.metric import LOSS, SPLIT_WORDS, figure_name
 from trainkit.targets.target import Target
+
+_STEPS_SHOWN = 7
 
 
 def show_results(record: RunRecord) -> None:
@@ -14,6 +16,7 @@ def show_results(record: RunRecord) -> None:
     if record.final:
         _show_figures(record)
         _show_thresholds(record)
+        _show_backtest(record)
         _show_baselines(record)
     if record.findings:
         heading("Findings")
@@ -78,6 +81,25 @@ def metric_label(kind: type[Target], name: str) -> str:
 
 def interval_cell(interval: tuple[float, float] | None) -> str:
     return f"{figure(interval[0])} to {figure(interval[1])}" if interval else ""
+
+
+def _show_backtest(record: RunRecord) -> None:
+    by_step, worst = (record.evidence.get(key, {}) for key in ("by_step", "worst_series"))
+    if (count := len(by_step.get("mase", []))) > 1:
+        heading("MASE by step ahead")
+        steps = sorted({round(n * (count - 1) / (_STEPS_SHOWN - 1)) for n in range(_STEPS_SHOWN)})
+        rows = [
+            [label, *(figure(by_step[key][step]) for step in steps)]
+            for label, key in (("model", "mase"), ("baseline", "baseline"))
+        ]
+        table([["step", *(str(step + 1) for step in steps)], *rows], "<>")
+    if worst:
+        heading("The series forecast worst")
+        series = zip(worst["series"], worst["mase"], worst["baseline"], strict=True)
+        rows = [[shortened(name), *map(figure, errors)] for name, *errors in series]
+        table([["", "MASE", "baseline"], *rows], "<>")
+        ahead, count = record.evidence["series_ahead"]
+        paragraph(f"The model is ahead of the baseline in {ahead:,} of {count:,} series.")
 
 
 def _show_baselines(record: RunRecord) -> None:

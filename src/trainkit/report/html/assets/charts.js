@@ -41,11 +41,13 @@ function inert(value, key) {
   return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, inert(item, name)]));
 }
 
+function draw(chart, json) {
+  const { data, layout } = inert(JSON.parse(json));
+  Plotly.react(chart, data, { ...layout, template: THEME }, OPTIONS);
+}
+
 function drawn(chart) {
-  if (!chart.data) {
-    const { data, layout } = inert(JSON.parse(chart.nextElementSibling.textContent));
-    Plotly.newPlot(chart, data, { ...layout, template: THEME }, OPTIONS);
-  }
+  if (!chart.data) draw(chart, chart.nextElementSibling.textContent);
   return chart;
 }
 
@@ -65,5 +67,11 @@ for (const box of document.querySelectorAll(".legend input")) {
       const traces = drawn(chart).data.flatMap((trace, at) => (trace.meta === rank ? [at] : []));
       Plotly.restyle(chart, { visible: box.checked }, traces);
     }
+  });
+}
+
+for (const menu of document.querySelectorAll("figure select")) {
+  menu.addEventListener("change", () => {
+    draw(menu.closest("figure").querySelector(".chart"), menu.selectedOptions[0].dataset.chart);
   });
 }
