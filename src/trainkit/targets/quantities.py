@@ -140,6 +140,8 @@ class Quantities(Target):
                 "above 0, and with refit=true if it should still learn from all rows."
             )
         reach = self.spread.reach(x, outputs, level) / self.scale
+        if self.naive_error:  # a series is no surer further ahead, whatever a few origins say
+            reach = np.maximum.accumulate(reach, 1)
         lower, upper = outputs - reach, outputs + reach
         if self.spread.nonnegative:
             lower = np.maximum(lower, np.minimum(outputs, -self.mean / self.scale))

@@ -1,7 +1,9 @@
-"""`preset=best` for a series: the window that its training rows suggest."""
+"""`preset=best` for series: the window, or the length of training, that the rows suggest."""
 
 import math
+from contextlib import suppress
 
+from trainkit.common.errors import UserError
 from trainkit.inputs import loading
 from trainkit.inputs.kinds import Recipe
 from trainkit.inputs.series.encoder import SeriesEncoder
@@ -14,12 +16,14 @@ _PANEL_BATCH, _PANEL_UPDATES, _MOST_EPOCHS = 256, 1200, 30
 
 
 def choose(config: DataConfig) -> Recipe:
+    with suppress(UserError):  # such as a default window too long for one series, unlike ours
+        if not isinstance((dataset := loading.load(config)).encoder, SeriesEncoder):
+            return _for_panel(len(dataset.train))
     # Only training rows are looked at. Of several folds these are the first's, which come before
     # every fold's validation rows.
     dataset = loading.load(config.model_copy(update={"window": 1}))
+    assert isinstance(dataset.encoder, SeriesEncoder)
     steps = len(dataset.train)
-    if not isinstance(dataset.encoder, SeriesEncoder):
-        return _for_panel(steps)
     derived = {
         "data.window": window_for(steps, dataset.encoder.seasons),
         "data.batch_size": min(4096, max(32, 2 ** (steps // _BATCHES).bit_length())),

@@ -68,7 +68,7 @@ class Panel:
 
     def named(self, marks: np.ndarray) -> str:
         """Such as "4 series (a, b, c, …)"."""
-        names = listed(map(self.name, np.flatnonzero(marks)[:3])) + ", …" * (marks.sum() > 3)
+        names = listed(map(self.name, np.flatnonzero(marks)[:3])) + ", …" * int(marks.sum() > 3)
         return f"{marks.sum():,} series ({names})"
 
 
