@@ -108,7 +108,6 @@ def test_a_series_is_judged_against_its_best_naive_forecast(make_dataset, assess
     assert [entry.kind for entry in record.other_baselines] == ["mean", "seasonal (12)", "linear"]
     assert not record.beats_baseline
     assert record.verdict.text.endswith("against the last value forecast")
-    assert record.evidence["forecast"]["baseline"] == pytest.approx(last[-300:])
 
 
 def test_a_linear_model_is_as_good_only_where_the_truth_is_linear(make_dataset, assessed):

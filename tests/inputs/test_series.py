@@ -85,7 +85,8 @@ def test_nothing_after_an_origin_influences_its_forecast(tmp_path_factory, origi
     frame.to_csv(path, index=False)
     after = read_dataset(config)
 
-    assert (after.encoder, after.target) == (before.encoder, before.target)
+    fitted = [each.encoder.model_dump(exclude={"ending"}) for each in (before, after)]
+    assert (fitted[1], after.target) == (fitted[0], before.target)
     np.testing.assert_array_equal(after.train.x, before.train.x)
     np.testing.assert_array_equal(after.train.y, before.train.y)
     past = before.val.index <= origin

@@ -233,3 +233,16 @@ def test_later_rows_are_evaluated_with_or_without_their_history(promoted):
     expected = np.mean(errors / np.abs(values[7:] - values[:-7]).mean(0))
     for rows in (frame, frame.filter(pl.col("date") > LAST)):
         assert model.evaluate(rows).figures["mase"] == pytest.approx(expected, rel=1e-4)
+
+
+def test_one_series_has_a_mase_and_draws_whole_forecasts_whose_intervals_widen(shops, train):
+    frame = shops(1, lift=0).drop("shop", "promo")
+    run, values = train(frame), frame["sales"].to_numpy()
+    final, drawn = run.record.final, run.record.evidence["forecast"]
+    scale = np.abs(values[7:120] - values[:113]).mean()
+    assert final["val_mase"] == pytest.approx(final["val_mae"] / scale)
+    answer = trainkit.load(run).predict(frame[:143], interval=0.8)
+    for curve, column in (("predicted", "prediction"), ("upper", "upper")):
+        np.testing.assert_allclose(drawn[curve][-7:], answer[column], rtol=1e-5)
+    np.testing.assert_allclose(drawn["baseline"][-7:], values[136:143])
+    assert (np.diff(answer["upper"] - answer["lower"]) > -1e-9).all()

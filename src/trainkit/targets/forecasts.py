@@ -35,12 +35,13 @@ def _mean_of(name: str, label: str) -> Metric:
 
 
 _MASE = _mean_of("mase", "MASE")
+_METRICS = (_mean_of(LOSS, "loss"), _MASE, _mean_of("rmse", "RMSE"), _mean_of("mae", "MAE"))
 
 
 class Forecasts(Quantities):
     objective: Literal["forecast"] = "forecast"  # type: ignore[assignment]
 
-    all_metrics = (_mean_of(LOSS, "loss"), _MASE, _mean_of("rmse", "RMSE"), _mean_of("mae", "MAE"))
+    all_metrics = _METRICS  # type: ignore[assignment]
     headline = importance = _MASE
     baseline_figures = {"mase": "mase", "rmse": "rmse", "mae": "mae"}  # noqa: RUF012
     loss_name = "pinball"
@@ -74,7 +75,7 @@ class Forecasts(Quantities):
             "mae": scaled * units,
         }
 
-    def epoch_figures(self, means: dict[str, Tensor], *_: Any) -> dict[str, Tensor]:  # type: ignore[override]
+    def epoch_figures(self, means: dict[str, Tensor], *_: Any) -> dict[str, Tensor]:
         return means | {"rmse": means["rmse"].sqrt()}
 
     def variance(self, y: np.ndarray, weights: Weights = None) -> float:

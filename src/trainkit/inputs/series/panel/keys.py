@@ -89,8 +89,8 @@ def _telling_apart(table: Table, names: Sequence[str], times: np.ndarray) -> lis
             ):
                 continue
             step = pl.col("step")
-            spans = rows.group_by("series").agg(step.max() - step.min() + 1)["step"].sum()
-            if len(rows) >= _FEWEST_PRESENT * spans or not any(map(is_number.get, keys)):
+            spans = rows.group_by("series").agg(step.max() - step.min() + 1)["step"].to_numpy()
+            if len(rows) >= _FEWEST_PRESENT * spans.sum() or not any(map(is_number.get, keys)):
                 found.append((series.max(), keys))
         if found:
             return [name for name in names if name in min(found, key=lambda pair: pair[0])[1]]

@@ -88,7 +88,8 @@ def encoded(
                     used.column, np.zeros(len(cells[0]), bool)
                 )
             if (marks := each[0].unfamiliar.get(used.column)) is not None:
-                rows = f"{counted(int(marks.sum()), 'row')}, from {cells[0].place(marks.argmax())}"
+                first = cells[0].place(int(marks.argmax()))
+                rows = f"{counted(int(marks.sum()), 'row')}, from {first}"
                 cautions.append(f"{quoted(used.column)} is {used.unfamiliar_words} in {rows}.")
     known, constant = features
     return Windows(panel, encoder, known, constant[firsts.argsort().argsort()]), blanks, cautions

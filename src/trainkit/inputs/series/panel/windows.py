@@ -143,7 +143,7 @@ class WindowSplit(Split):
         return [f"{panel.name(s)}, {t}" for s, t in zip(panel.series[origins], times, strict=True)]
 
     @cached_property
-    def digest(self) -> str:  # type: ignore[override]
+    def digest(self) -> str:
         return hashlib.sha256(self.origins.tobytes()).hexdigest()[:16]
 
     @property
