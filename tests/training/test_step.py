@@ -9,6 +9,9 @@ import trainkit
 from trainkit.config.validation import settle
 from trainkit.inputs import loading
 from trainkit.inputs.split import Batch
+from trainkit.launch import closing
+from trainkit.training import scoring
+from trainkit.training.callbacks import checkpointer
 from trainkit.training.networks import initial_network
 from trainkit.training.objective import Objective
 from trainkit.training.replay import Replay
@@ -72,3 +75,20 @@ def test_a_device_hashes_its_dropout_masks_and_reads_nothing_back():
     assert (torch.stack(masks).corrcoef() - torch.eye(6)).abs().max() < 0.015
     with FakeTensorMode(allow_non_fake_inputs=True) as fake:
         assert stack(fake.from_tensor(ones)).shape == ones.shape
+
+
+def test_scoring_together_gives_each_trials_own_outputs(monkeypatch):
+    """The way of a GPU, taken on the CPU."""
+    words = ("task=iris", "model.norm=batch", "seed=0,1,2", "data.test=0.1", "optim.lr=0.3")
+    words += ("early_stopping.patience=1", "trainer.max_epochs=6")
+    apart = trainkit.sweep(*words, quiet=True).runs
+
+    def together(learners, device):
+        if learners:
+            scoring._set_outputs(learners, device)
+        return learners
+
+    monkeypatch.setattr(checkpointer, "with_outputs", together)
+    monkeypatch.setattr(closing, "outputs_of", None)
+    for ours, theirs in zip(trainkit.sweep(*words, quiet=True).runs, apart, strict=True):
+        assert ours.final == pytest.approx(theirs.final, rel=1e-5)
