@@ -93,6 +93,7 @@ def test_a_quantity_agrees_with_predict_and_bad_cells_fail_by_name():
     for rows in (awkward(), awkward()[:1]):
         expected = model.predict(rows)["prediction"]
         np.testing.assert_allclose(run_onnx("model.onnx", rows)["prediction"], expected, rtol=1e-5)
+    assert run_onnx("model.onnx", awkward()[:0])["prediction"].shape == (0,)
     for column, cell in (("lift", "maybe"), ("listed", "31/01/2020")):
         with pytest.raises(Exception, match=f'"{column}" is n'):
             run_onnx("model.onnx", awkward().assign(**{column: cell}))

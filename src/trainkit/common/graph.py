@@ -41,7 +41,8 @@ class Value:
         return where.op("Where", other, self)
 
     def column(self, number: int) -> "Value":
-        return self.op("Gather", [number], axis=1)
+        # Unlike Gather, this also works on a batch of no rows.
+        return self.op("Slice", [number], [number + 1], [1]).op("Reshape", [-1, 1])
 
     def is_among(self, numbers: list[float]) -> "Value":
         """For float32."""
