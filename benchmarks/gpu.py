@@ -35,7 +35,7 @@ def show(title, seconds, training, accuracy):
 
 
 def timings():
-    gpu = "trainer.accelerator=gpu"
+    gpu = "trainer.accelerator=gpu trainer.cuda_graph=true"
     once(f"{RUN} task=digits {gpu} trainer.max_epochs=1")  # so that the files are cached
     show("one digits trial", *(one := ours(f"task=digits {gpu}")))
     show("256 digits trials", *(many := ours(f"-m task=digits {gpu} {RATES} seed=range(64)")))

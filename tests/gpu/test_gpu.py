@@ -9,11 +9,11 @@ import torch
 from PIL import Image
 
 import trainkit
-from trainkit.training import module
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
-GPU = "trainer.accelerator=gpu"
+PLAIN = "trainer.accelerator=gpu"
+GPU = f"{PLAIN} trainer.cuda_graph=true"
 MODELS = [
     "task=iris model.norm=batch optim=adamw schedule=cosine monitor=val_roc_auc",
     "task=iris optim=sgd loss.class_weights=balanced trainer.gradient_clip_val=0.5",
@@ -58,11 +58,9 @@ def test_stacked_equals_alone_as_trials_leave(task):
     assert_alike(records(settings), records(f"{settings} sweep.stack=false"), 1e-6)
 
 
-def test_a_graph_gives_what_the_step_itself_does(monkeypatch):
-    settings = f"task=digits {GPU} model.dropout=0.2 model.norm=batch seed=0,1 trainer.max_epochs=2"
-    replayed = records(settings)
-    monkeypatch.setattr(module, "replay_for", lambda *_: None)
-    assert_alike(replayed, records(settings), 0)
+def test_a_graph_gives_what_the_step_itself_does():
+    settings = "task=digits model.dropout=0.2 model.norm=batch seed=0,1 trainer.max_epochs=2"
+    assert_alike(records(f"{settings} {GPU}"), records(f"{settings} {PLAIN}"), 0)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +96,7 @@ def test_an_epoch_reads_back_once(monkeypatch):
 
 @pytest.mark.parametrize("precision", ["16-mixed", "bf16-mixed"])
 def test_mixed_precision_learns(precision):
-    [record] = records(f"task=digits {GPU} trainer.precision={precision} trainer.max_epochs=8")
+    [record] = records(f"task=digits {PLAIN} trainer.precision={precision} trainer.max_epochs=8")
     assert record.final["val_accuracy"] > 0.8
 
 
@@ -122,6 +120,6 @@ def test_own_code_trains_and_reproduces(example, run, cli):
     Path("book.txt").write_text("the quick brown fox jumps over the lazy dog. " * 500)
     folder = Path(__file__).parents[2] / "examples"
     short = "trainer.max_steps=40 trainer.val_check_interval=2"
-    printed = run(f"--config-dir {folder}/{example} {GPU} {short} out=own")
+    printed = run(f"--config-dir {folder}/{example} {PLAIN} {short} out=own")
     assert printed.status == 0, printed
     assert cli("reproduce", "own").status == 0

@@ -61,6 +61,8 @@ class TrainerConfig(Section):
     """Share BatchNorm's statistics between a LightningModule's devices."""
     precision: Literal["32-true", "64-true", "bf16-mixed", "16-mixed"] = "32-true"
     """`32-true`, `64-true`, `bf16-mixed` or `16-mixed`, which on the CPU is `bf16-mixed`."""
+    cuda_graph: bool = False
+    """On a GPU, replay the forward and backward pass of trainkit's own models as a CUDA graph."""
     deterministic: bool | Literal["warn"] | None = None
     """Use only torch's deterministic algorithms. On the CPU, runs repeat without it."""
     benchmark: bool | None = None
@@ -87,6 +89,8 @@ class TrainerConfig(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.cuda_graph and self.accelerator not in ("gpu", "cuda"):
+            raise ValueError("trainer.cuda_graph=true needs trainer.accelerator=gpu.")
         if self.limit("train") == 0:
             raise ValueError("trainer.limit_train_batches=0 leaves nothing to train on.")
         if self.check_val_every_n_epoch is None and not isinstance(self.val_check_interval, int):

@@ -93,18 +93,25 @@ class Replay:
         return replay
 
 
-def replay_for(learner: Learner, stack: Stack, objective: Any, stored: int | None) -> Replay | None:
-    """None if other code must see each backward pass, or may do something new in each step."""
+def can_replay(learner: Learner) -> bool:
+    """Not if other code must see each backward pass, or may do something new in each step."""
     config, trainer = learner.config, learner.config.trainer
     homes = (type(layer).__module__ for layer in learner.network.modules())
-    is_ours = config.model.factory in SHIPPED and isinstance(config.loss, LossConfig)
-    if (
-        not (is_ours and all(home.startswith(("trainkit.", "torch.nn.")) for home in homes))
-        or any((config.callbacks, config.trace, trainer.profiler, trainer.detect_anomaly))
-        or trainer.is_distributed
-        or trainer.accumulate_grad_batches > 1
-        or not trainer.precision.endswith("true")
-    ):
+    return (
+        config.model.factory in SHIPPED
+        and isinstance(config.loss, LossConfig)
+        and all(home.startswith(("trainkit.", "torch.nn.")) for home in homes)
+        and not any((config.callbacks, config.trace, trainer.profiler, trainer.detect_anomaly))
+        and not trainer.is_distributed
+        and trainer.accumulate_grad_batches == 1
+        and trainer.precision.endswith("true")
+    )
+
+
+def replay_for(learner: Learner, stack: Stack, objective: Any, stored: int | None) -> Replay | None:
+    trainer = learner.config.trainer
+    on_cpu = trainer.accelerator == "cpu" or not torch.accelerator.is_available()
+    if not (can_replay(learner) and (on_cpu or trainer.cuda_graph)):
         return None
     steps = trainer.steps or trainer.epochs * (learner.batches.count or 1)
     first_step = 0 if steps >= 4 * STEPS_TO_REPAY else steps

@@ -13,6 +13,7 @@ from trainkit.training.as_written import fit_as_written
 from trainkit.training.callbacks.checkpointer import Saving
 from trainkit.training.checkpoint import Restored
 from trainkit.training.learner import Learner
+from trainkit.training.replay import can_replay
 
 
 def refuse_unused(learner: Learner) -> None:
@@ -20,6 +21,11 @@ def refuse_unused(learner: Learner) -> None:
     if config.data.weight is not None:
         _refuse({"data.weight": not learner.is_scored}, "your own code computes the loss")
         _refuse({"metrics": config.metrics}, "a metric of your own would ignore data.weight")
+    if trainer.cuda_graph and not can_replay(learner):
+        raise UserError(
+            "trainer.cuda_graph is for trainkit's own models and losses on one device, without "
+            "callbacks, a trace, a profiler, accumulation or mixed precision."
+        )
     if not learner.is_scored:
         whose = "a LightningModule logs" if learner.is_lightning else "your step returns"
         unused = {"metrics": config.metrics, "trace": config.trace}
