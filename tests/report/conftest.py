@@ -18,6 +18,7 @@ RECIPES = {
     "fit": "task=fit trainer.max_epochs=8",
     "slope": "task=slope trainer.max_epochs=4",
     "runaway": "task=fit optim.lr=30",
+    "wrecks": "-m task=house optim=sgd optim.lr=50,5 trainer.max_epochs=3",
     "markup": "task=table data.path=markup.csv data.target=kind trainer.max_epochs=2",
     "sweep": "-m task=iris optim=sgd optim.lr=0.001,0.01,0.1,1e30 "
     "trainer.gradient_clip_val=null,5 seed=0,1,2 trainer.max_epochs=6",

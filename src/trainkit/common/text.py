@@ -1,6 +1,7 @@
 """Wording values for messages, and keeping users' text harmless in terminals and spreadsheets."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 # C0 and C1 controls other than the line feed, and the marks that reorder text.
@@ -27,7 +28,9 @@ def figure(value: float | None) -> str:
     """A measurement to about four digits, without an exponent at everyday sizes."""
     if value is None:
         return "n/a"
-    if 1000 <= abs(value) < 1e12:
+    if abs(value) >= 1e7:
+        return f"{value:.3e}"
+    if abs(value) >= 1000:
         return f"{value:,.0f}"
     if 0.1 <= abs(value) < 10 or value == 0:
         return f"{value:.4f}"
@@ -42,6 +45,32 @@ def shortened(text: str) -> str:
     return printable(text if len(text) <= 60 else f"{text[:59]}…").replace("\n", "\\n")
 
 
+def abbreviated(names: Iterable[str], longest: int) -> list[str]:
+    """The names cut to a length, in such a way that those that differ still do."""
+    names, half = list(names), longest // 2
+    alike = defaultdict(list)
+    for name in dict.fromkeys(names):
+        cut = f"{name[: longest - half - 1]}…{name[-half:]}" if len(name) > longest else name
+        alike[cut].append(name)
+    brief: dict[str, str] = {}
+    for cut, group in alike.items():
+        # Show where they part, from the start of that word if it is near.
+        letters = enumerate(zip(*group, strict=False))
+        parting = next((n for n, each in letters if len(set(each)) > 1), min(map(len, group)))
+        start = len(re.sub(rf"[^\W_]{{1,{longest // 3}}}\Z", "", group[0][:parting]))
+        for name in group:
+            rest = (
+                name[start:] if len(name) - start < longest else f"{name[start:][: longest - 2]}…"
+            )
+            text = f"…{rest}" if len(group) > 1 and len(name) > longest else cut
+            if text in brief:
+                number = f" #{len(brief) + 1}"
+                text = text[: longest - len(number)] + number
+            brief[text] = name
+    by_name = {name: text for text, name in brief.items()}
+    return [by_name[name] for name in names]
+
+
 def listed(items: Iterable[str], most: int = 8) -> str:
     items = list(items)
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
@@ -53,7 +82,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def with_counts(counts: Mapping[str, int]) -> str:
-    return listed((f"{name[:45]} ({count:,})" for name, count in counts.items()), 12)
+    named = zip(abbreviated(counts, 45), counts.values(), strict=True)
+    return listed((f"{name} ({count:,})" for name, count in named), 12)
 
 
 def capitalised(words: str) -> str:

@@ -30,6 +30,7 @@ def verdict_on(rows: Split, baselines: Baselines, target: Target, outputs: np.nd
     has_threshold = target.threshold is not None
     errors = weighted(target.row_errors(outputs, y), weights)
     verdict = judge(errors, best.errors, linear.errors, dependence)
+    verdict.measure = target.error_name
     if target.second_verdict and (has_threshold or not verdict.beats) and verdict.gain is not None:
         losses = weighted(target.row_losses(outputs, y), weights)
         by_loss = judge(losses, best.losses, linear.losses, dependence)
@@ -40,6 +41,7 @@ def verdict_on(rows: Split, baselines: Baselines, target: Target, outputs: np.nd
         is_weighted_no = bool(has_threshold or target.loss_weights) and not by_loss.beats
         if is_weighted_no or (by_loss.beats and _is_ahead(losses, constant, dependence)):
             verdict = by_loss
+            verdict.measure = target.second_verdict
             verdict.text += f" on {target.second_verdict}"
     if baselines.others:  # which only a series has
         verdict.text += f" against the {best.entry.kind} forecast"

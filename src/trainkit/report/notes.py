@@ -3,9 +3,25 @@
 from collections.abc import Iterator
 
 from trainkit.common.text import figure, quoted
-from trainkit.runs.record import RunRecord
+from trainkit.runs.record import RunRecord, Verdict
 from trainkit.runs.settings import setting
 from trainkit.targets.metric import VALIDATION_LOSS, figure_name
+
+
+def verdict_in_words(verdict: Verdict) -> str:
+    """Which way the percentage points, and what it is of."""
+    gain, its = verdict.gain, f"The model's {verdict.measure}"
+    if gain is None:
+        return ""
+    if abs(gain) < 0.005:
+        return f"{its} is the same as the baseline's."
+    if gain <= -100:
+        ratio = 1 - gain / 100
+        return f"{its} is {f'{ratio:.1f}' if ratio < 1000 else figure(ratio)} times the baseline's."
+    luck = ", which could be luck" * verdict.within_noise
+    return (
+        f"{its} is {abs(gain):.2f}% {'lower' if gain > 0 else 'higher'} than the baseline's{luck}."
+    )
 
 
 def notes_on_figures(record: RunRecord) -> Iterator[str]:

@@ -77,7 +77,7 @@ class Comparison(Entry):
     test_score: float | None
     """The winner's mean alone, so that the test rows choose nothing."""
     findings: list[Finding]
-    """The winner's first of each kind."""
+    """The winner's first of each kind. Without a winner, why there is none."""
     notes: list[str]
     warnings: list[str]
     apart: list["Comparison"]

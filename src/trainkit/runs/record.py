@@ -60,6 +60,8 @@ class Verdict(Entry):
     within_noise: bool
     text: str
     """As printed after "beats baseline:"."""
+    measure: str = "error"
+    """The error that `gain` is a percentage of."""
     linear_is_as_good: bool = False
     linear_is_better: bool = False
 

@@ -42,6 +42,7 @@ class Summary:
 
     folder: Path
     status: Status
+    error: str | None
     settings: dict[str, Any]
     choices: dict[str, str]
     config: dict[str, Any]  # by dotted key, less what is no part of training
@@ -90,6 +91,7 @@ def summarise(folder: Path, record: RunRecord) -> Summary:
     return Summary(
         folder=folder,
         status=record.status,
+        error=record.error,
         settings=record.settings,
         choices=record.choices,
         # Every trial has the same keys, so one copy of each serves them all.

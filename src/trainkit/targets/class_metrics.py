@@ -131,9 +131,9 @@ def _share(name: str, label: str, function: Any, for_stack: Any = None, **option
     return Metric(name, label, True, function, for_stack, lowest=0.0, highest=1.0, **options)
 
 
-ACCURACY = _share("accuracy", "accuracy", _accuracy, on_training_rows=True)
+ACCURACY = _share("accuracy", "accuracy", _accuracy, on_training_rows=True, unit="share of rows")
 OF_ANY_CLASSES = (
-    Metric(LOSS, "loss", False, _loss, on_training_rows=True, lowest=0.0),
+    Metric(LOSS, "loss", False, _loss, on_training_rows=True, lowest=0.0, unit="nats"),
     ACCURACY,
     _share(
         "balanced_accuracy", "balanced accuracy", _balanced_accuracy, _stacked_balanced_accuracy

@@ -44,6 +44,7 @@ class Classes(Target):
     baseline_figures = {"accuracy": "accuracy", LOSS: LOSS}  # noqa: RUF012
     leak_limit = 0.025  # iris' petal width, a fine predictor, leaves 0.06
     loss_name = "cross-entropy"
+    error_name = "error rate"
     second_verdict = "log loss"
     error_words = "the majority's mistakes"
     loss_argument_words = "logits and class numbers"

@@ -27,15 +27,20 @@ _TAIL = 0.1
 _DAMPING = 2.0  # in naive errors: a forecast this far out teaches half as much
 
 
-def _mean_of(name: str, label: str) -> Metric:
+def _mean_of(name: str, label: str, unit: str = "") -> Metric:
     def function(target: Forecasts, outputs: Tensor, y: Tensor) -> Tensor:
         return target.epoch_figures(target.batch_means(outputs[None], y[None]))[name]
 
-    return Metric(name, label, False, function, on_training_rows=True, lowest=0.0)
+    return Metric(name, label, False, function, on_training_rows=True, lowest=0.0, unit=unit)
 
 
-_MASE = _mean_of("mase", "MASE")
-_METRICS = (_mean_of(LOSS, "loss"), _MASE, _mean_of("rmse", "RMSE"), _mean_of("mae", "MAE"))
+_MASE = _mean_of("mase", "MASE", "naive errors")
+_METRICS = (
+    _mean_of(LOSS, "loss"),
+    _MASE,
+    _mean_of("rmse", "RMSE", "{}"),
+    _mean_of("mae", "MAE", "{}"),
+)
 
 
 class Forecasts(Quantities):
@@ -45,6 +50,7 @@ class Forecasts(Quantities):
     headline = importance = _MASE
     baseline_figures = {"mase": "mase", "rmse": "rmse", "mae": "mae"}  # noqa: RUF012
     loss_name = "pinball"
+    error_name = "MASE"
     loss_argument_words = "the quantiles and targets of many series, which only its own loss reads,"
 
     def magnitudes(self, y: np.ndarray) -> np.ndarray:

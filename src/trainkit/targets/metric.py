@@ -36,6 +36,8 @@ class Metric:
     on_training_rows: bool = False
     highest: float = math.inf
     lowest: float = -math.inf
+    unit: str = ""
+    """For an axis, with {} for the target's name."""
 
 
 def figure_name(split: str, metric: str) -> str:

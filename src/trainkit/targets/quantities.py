@@ -65,7 +65,7 @@ def _r2(target: Quantities, outputs: Tensor, y: Tensor) -> Tensor | float:
     return r2_score(((outputs - centre) / unit).flatten(), ((y - centre) / unit).flatten())
 
 
-_RMSE = Metric("rmse", "RMSE", False, _rmse, on_training_rows=True, lowest=0.0)
+_RMSE = Metric("rmse", "RMSE", False, _rmse, on_training_rows=True, lowest=0.0, unit="{}")
 _MASE = Metric("mase", "MASE", False, _mase, lowest=0.0)
 _R2 = Metric("r2", "R²", True, _r2, on_training_rows=True, highest=1.0)
 
@@ -78,9 +78,9 @@ class Quantities(Target):
     """Of a series: that of its naive forecast in the training rows, which is the scale of MASE."""
 
     all_metrics = (
-        Metric(LOSS, "loss", False, _mse, on_training_rows=True, lowest=0.0),
+        Metric(LOSS, "loss", False, _mse, on_training_rows=True, lowest=0.0, unit="{}²"),
         _RMSE,
-        Metric("mae", "MAE", False, _mae, on_training_rows=True, lowest=0.0),
+        Metric("mae", "MAE", False, _mae, on_training_rows=True, lowest=0.0, unit="{}"),
         _R2,
         _MASE,
     )
@@ -88,7 +88,7 @@ class Quantities(Target):
     score = _R2
     baseline_figures = {"mse": LOSS, "rmse": "rmse", "mae": "mae", "mase": "mase"}  # noqa: RUF012
     leak_limit = 0.001  # the house prices' four columns leave 0.005
-    loss_name = "MSE"
+    loss_name = error_name = "MSE"
     error_words = "its variation"
     loss_argument_words = "values and targets"
 

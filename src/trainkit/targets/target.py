@@ -62,6 +62,8 @@ class Target(Stored):
     is_scored: ClassVar[bool] = True
     """Whether trainkit knows enough to score it, and to set baselines beside it."""
     loss_name: ClassVar[str]
+    error_name: ClassVar[str] = "error"
+    """Of the mean of `row_errors`."""
     second_verdict: ClassVar[str | None] = None
     """The loss's name in a verdict, where `row_errors` are too coarse to show every gain."""
     error_words: ClassVar[str]

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from trainkit.common.terminal import heading, paragraph, say, table
-from trainkit.common.text import figure
+from trainkit.common.text import abbreviated, figure
 from trainkit.report.terminal.results import show_finding
 from trainkit.runs.ranking import Comparison, Estimate, Group
 from trainkit.runs.settings import as_text
@@ -36,8 +36,6 @@ def show_ranking(comparison: Comparison) -> None:
     if shown:
         _show_table(shown, comparison)
         _show_labels(shown)
-    if rest := comparison.groups[MOST_ROWS:]:
-        say(f"  … and {len(rest):,} more")
     say()
     if comparison.lead:
         paragraph(comparison.lead.text, "")
@@ -47,6 +45,8 @@ def show_ranking(comparison: Comparison) -> None:
         paragraph(f"Warning: {warning}", "")
     if comparison.command is None:
         paragraph("No trial has a score, so there is no winner.", "")
+        for finding in comparison.findings:
+            show_finding(finding, finding.kind)
         return
     winner = comparison.groups[0]
     if winner.beats_baseline:  # or a warning has said that it does not
@@ -69,7 +69,7 @@ def show_ranking(comparison: Comparison) -> None:
 
 
 def _show_table(groups: list[Group], comparison: Comparison) -> None:
-    settings = {key: [_value(group, key) for group in groups] for key in comparison.differing}
+    settings = {key: _values(groups, key) for key in comparison.differing}
     shown = [comparison.columns(group) for group in groups]
     figures = {
         name: [
@@ -99,6 +99,8 @@ def _show_table(groups: list[Group], comparison: Comparison) -> None:
         if not left:
             break
         say()
+    if rest := comparison.groups[MOST_ROWS:]:
+        say(f"  … and {len(rest):,} more")
     if len(shared) == 1:
         say(f"  The baseline's {groups[0].metric} is {shared.pop()}.")
 
@@ -128,11 +130,9 @@ def _shorten_names(columns: list[list[str]]) -> None:
             column[0] = name
 
 
-def _value(group: Group, key: str) -> str:
-    if key not in group.settings:
-        return "-"
-    text = as_text(group.settings[key])
-    return text if len(text) <= _LONGEST_VALUE else "…" + text[1 - _LONGEST_VALUE :]
+def _values(groups: list[Group], key: str) -> list[str]:
+    texts = (as_text(group.settings[key]) if key in group.settings else "-" for group in groups)
+    return abbreviated(texts, _LONGEST_VALUE)
 
 
 def _mean(estimate: Estimate | None) -> str:
@@ -142,8 +142,7 @@ def _mean(estimate: Estimate | None) -> str:
 def _with_margin(estimate: Estimate | None) -> str:
     if estimate is None:
         return ""
-    # A loss in dollars squared would otherwise take a third of the line.
-    mean = figure(estimate.mean) if estimate.mean < 1e6 else f"{estimate.mean:.3e}"
+    mean = figure(estimate.mean)
     if estimate.interval is None:
         return mean
     margin = estimate.interval[1] - estimate.mean

@@ -2,7 +2,7 @@
 
 from trainkit.common.terminal import heading, paragraph, say, table
 from trainkit.common.text import figure, quoted, shortened
-from trainkit.report.notes import notes_on_figures
+from trainkit.report.notes import notes_on_figures, verdict_in_words
 from trainkit.runs.record import TRACEBACK_FILE, Baseline, Finding, RunRecord, Verdict
 from trainkit.targets.metric import LOSS, SPLIT_WORDS, figure_name
 from trainkit.targets.target import Target
@@ -32,7 +32,8 @@ def show_finding(finding: Finding, label: str) -> None:
 
 def _show_figures(record: RunRecord) -> None:
     kept = record.kept_step if record.clock == "step" else record.kept_epoch
-    heading(f"Results ({record.clock} {kept})" if kept else "Results")
+    ran = f" of {record.history[-1][record.clock]:,}" if record.history else ""
+    heading(f"Results ({record.clock} {kept:,}{ran})" if kept else "Results")
     if record.line:
         say("  " + ", ".join(f"{name}={value:.6g}" for name, value in record.line.items()))
     if record.data.target_kind.is_scored:
@@ -123,6 +124,8 @@ def show_baselines(entries: list[Baseline], kind: type[Target]) -> None:
 
 def show_verdict(verdict: Verdict, with_linear: bool) -> None:
     say(f"\nbeats baseline: {verdict.text}")
+    if meaning := verdict_in_words(verdict):
+        paragraph(meaning, "")
     if not with_linear:
         return
     if verdict.linear_is_better:
