@@ -53,6 +53,7 @@ class Ensemble(nn.Module):
     scale: Tensor
     salt: Tensor
     first_gain: Tensor
+    tilts: Tensor | None  # [members of a team]
     slopes: Tensor  # of the linear models, [folds, features, outputs]
     intercepts: Tensor
     row_keys: Tensor | None  # the training rows' hashes, sorted, unless those alone give the folds
@@ -95,7 +96,6 @@ class Ensemble(nn.Module):
         self.dropout = nn.Dropout(dropout)
         team = [_PACE_OF_SOLVED] * (2 if trees else 1) + list(paces)
         self.trust = nn.Parameter(torch.zeros(len(team)))
-        self.tilts = [tilt * math.log(pace) for pace in team]
         self.confidence = nn.Parameter(torch.zeros(1))
         self.register_buffer("paces", torch.tensor(list(paces) * folds).view(-1, 1, 1))
         self.register_buffer("mean", torch.zeros(features))
@@ -104,6 +104,8 @@ class Ensemble(nn.Module):
         self.register_buffer("first_gain", torch.ones((networks, widths[0], 1) if trees else 1))
         self.register_buffer("slopes", torch.zeros(folds, features, out_features))
         self.register_buffer("intercepts", torch.zeros(folds, 1, out_features))
+        tilts = tilt * torch.tensor(team).log() if tilt else None  # released checkpoints have none
+        self.register_buffer("tilts", tilts, persistent=False)
         self.register_buffer("row_keys", None, persistent=False)
         if trees:
             self.register_buffer("tree_keys", torch.zeros(1).long(), persistent=False)
@@ -178,7 +180,7 @@ class Ensemble(nn.Module):
         """[rows, outputs]; in training, [rows, members, outputs], with the blend as the last."""
         answers = self.answers(x)
         if not self.training:
-            return self._blended(answers.mean(0), answers.new_tensor(self.tilts))
+            return self._blended(answers.mean(0), self.tilts)
         fold, teams = self.fold_of(x), torch.arange(self.folds, device=x.device)[:, None]
         judges = (fold % self.folds == teams)[:, None, :, None]
         blend = self._blended((answers.detach() * judges).sum(0))
@@ -223,9 +225,9 @@ class Ensemble(nn.Module):
     def _standardised(self, x: Tensor) -> Tensor:
         return (x.flatten(1) - self.mean) / self.scale
 
-    def _blended(self, team: Tensor, tilts: Tensor | float = 0.0) -> Tensor:
+    def _blended(self, team: Tensor, tilts: Tensor | None = None) -> Tensor:
         """The blend learns from single teams, but averaging them steadies quick members most."""
-        shares = (self.blend_pace * self.trust + tilts).softmax(0)
+        shares = (self.blend_pace * self.trust + (0 if tilts is None else tilts)).softmax(0)
         total = (self.blend_pace * _SLOW * self.confidence).exp()  # free, to calibrate the blend
         return (team * (shares * total)[:, None, None]).sum(0)
 
