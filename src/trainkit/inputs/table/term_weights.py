@@ -14,7 +14,7 @@ from trainkit.common.statistics import Dependence
 from trainkit.inputs.table.ngrams import Sparse, matrix_of, terms_of
 from trainkit.inputs.table.training_rows import shuffled_groups
 
-MOST_TERMS, MOST_WEIGHTS = 2**19, 2**20
+MOST_TERMS, MOST_WEIGHTS = 2**17, 2**20
 _FOLDS = 10
 _PENALTIES = (8.0, 4.0, 2.0, 1.0, 0.5, 0.2)
 _LEAST_LEAN = 0.15
