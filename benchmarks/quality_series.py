@@ -61,13 +61,16 @@ def measure(name: str, frame: pl.DataFrame, target: str, seeds: int, settings: l
     with tempfile.TemporaryDirectory() as scratch:
         frame[:cut].write_csv(past := Path(scratch, "past.csv"))
         started = time.process_time()
-        sweep = trainkit.sweep(
-            "task=sequence", *settings, grid={"seed": range(seeds)}, data=past, target=target,
-            out=Path(scratch, "runs"), threads=1, quiet=True,
-        )  # fmt: skip
+        runs = [
+            trainkit.train(
+                "task=sequence", *settings, data=past, target=target, seed=seed,
+                out=Path(scratch, str(seed)), threads=1, quiet=True,
+            )
+            for seed in range(seeds)
+        ]  # fmt: skip
         seconds = time.process_time() - started
-        window = sweep.runs[0].record.shapes["train_x"][1]
-        forecasts = [trainkit.load(run).predictions(frame, rolling=True) for run in sweep.runs]
+        window = runs[0].record.shapes["train_x"][1]
+        forecasts = [trainkit.load(run).predictions(frame, rolling=True) for run in runs]
     ours = [rmse(each.answers["prediction"].to_numpy()[cut:], values[cut:]) for each in forecasts]
     linear = rmse(autoregression(values, cut), values[cut:])
     last = rmse(values[cut - 1 : -1], values[cut:])

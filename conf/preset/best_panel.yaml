@@ -20,4 +20,4 @@ trainer:
   max_epochs: auto
   gradient_clip_val: 1.0
 early_stopping:
-  patience: null # one stretch of time is too little to choose an epoch by
+  patience: auto

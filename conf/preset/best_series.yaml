@@ -1,10 +1,11 @@
 # @package _global_
-# preset=best for a series. trainkit/inputs/series/preset.py fills in each `auto`.
+# preset=best for one series. trainkit/inputs/series/preset.py fills in each `auto`.
 defaults:
   - override /model: forecaster
   - override /optim: adamw
   - override /schedule: warmup_cosine
 
+refit: true # the latest rows matter most
 data:
   window: auto
   batch_size: auto

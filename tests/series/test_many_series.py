@@ -9,6 +9,7 @@ import pytest
 
 import trainkit
 from trainkit.common.errors import UserError
+from trainkit.report.html.forecasts import forecast_charts
 
 LAST = dt.date(2024, 5, 29)
 
@@ -246,3 +247,14 @@ def test_one_series_has_a_mase_and_draws_whole_forecasts_whose_intervals_widen(s
         np.testing.assert_allclose(drawn[curve][-7:], answer[column], rtol=1e-5)
     np.testing.assert_allclose(drawn["baseline"][-7:], values[136:143])
     assert (np.diff(answer["upper"] - answer["lower"]) > -1e-9).all()
+
+
+def test_the_report_offers_each_series_by_its_name_as_text(cli, shops, train):
+    name = "<b>'a'&</b>"
+    run = train(shops(3, days=60).with_columns(pl.col("shop").replace("s1", name)))
+    charts = forecast_charts(run.record)
+    assert [label.partition(" (")[0] for label, _ in charts[0].choices].count(name) == 1
+    assert len(charts[0].choices) == 3 and "1 to 7 steps ahead" in charts[0].caption
+    cli("report", run.folder)
+    page = (run.folder / "report.html").read_text()
+    assert page.count("<option data-chart") == 3 and name not in page

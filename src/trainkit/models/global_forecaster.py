@@ -17,6 +17,7 @@ _STRETCHES = 16  # into which the whole window is averaged
 _CONTEXT, _GATES = 9, 4
 _EFFECT_UNITS = 32
 _MIRRORED = 0.4  # of training rows; fewer than half, since most series do not fall as they rise
+_DOUBT = 8.0  # of a series' own response: it counts once the effect is this many times the noise
 _LEAST_SPREAD = 0.05  # in naive errors
 
 
@@ -91,19 +92,45 @@ class GlobalForecaster(nn.Module):
         factors = shifts = x.new_zeros(())
         if self.effects:
             series = torch.cat([constant, _squashed(zero), own[:, :1, 3]], 1)
-            logs, added = self.effects(known, series)
-            # Far from 0, a factor's least change would dwarf the rest of the series.
-            logs = (logs * (1 + (zero / 30).square()).rsqrt()).clamp(-6, 6)
-            logs, added = (each - _mean(each[:, : self.window], lately) for each in (logs, added))
-            past, future = slice(self.window), slice(self.window, None)
-            values = zero + (values - zero) * (-logs[:, past]).exp() - added[:, past]
-            factors = logs[:, future].expm1()
-            shifts = added[:, future] * (1 + factors) - zero * factors
+            values, factors, shifts = self._without_effects(
+                values, seen, lately, zero, *self.effects(known, series)
+            )
 
         medians, ranges = self._forecast(values, seen, lately, ages, zero, inputs, constant)
         scale = (1 + factors) if self.effects is None else (1 + factors).repeat(1, 2)
         answers = torch.cat([medians * (1 + factors) + shifts, _softplus_of(ranges * scale)], 2)
         return answers.transpose(0, 1) if self.training else answers.mean(0)
+
+    def _without_effects(
+        self,
+        values: Tensor,
+        seen: Tensor,
+        lately: Tensor,
+        zero: Tensor,
+        logs: Tensor,
+        added: Tensor,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The window at its usual known values; and what the future's add to a forecast of that,
+        as a share of it and as an amount.
+        """
+        past, future, lag = slice(self.window), slice(self.window, None), self.season
+        # Far from 0, a factor's least change would dwarf the rest of the series.
+        logs = logs * (1 + (zero / 30).square()).rsqrt()
+        logs, added = (each - _mean(each[:, past], lately) for each in (logs, added))
+
+        def adjusted(strength: Tensor | float) -> Tensor:
+            factors = (-strength * logs[:, past]).clamp(-6, 6).exp()
+            return zero + (values - zero) * factors - strength * added[:, past]
+
+        # Some series respond more than others. A ridge regression within the window tells.
+        rest, both = adjusted(1.0).detach(), seen[:, lag:] * seen[:, :-lag]
+        effect = ((_mean(rest, lately) - zero) * logs[:, past] + added[:, past]).detach()
+        rest, effect = ((each[:, lag:] - each[:, :-lag]) * both for each in (rest, effect))
+        spread = effect.square().sum(1, True) + _DOUBT * _mean(rest.square(), both) + 1e-6
+        strength = (1 + (rest * effect).sum(1, True) / spread).clamp(0, 3)
+        factors = (strength * logs[:, future]).clamp(-6, 6).expm1()
+        shifts = strength * added[:, future] * (1 + factors) - zero * factors
+        return adjusted(strength), factors, shifts
 
     def _forecast(
         self,

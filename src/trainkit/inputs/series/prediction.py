@@ -9,11 +9,12 @@ import polars as pl
 from trainkit.common.errors import UserError
 from trainkit.common.text import counted, figure, listed, quoted
 from trainkit.inputs.encoder import NewInputs
+from trainkit.inputs.series.columns import PART_NAMES
 from trainkit.inputs.series.history import History, read_history
 from trainkit.inputs.series.times import Timeline
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.labels import is_plain, parse_labels
-from trainkit.inputs.table.table import Table
+from trainkit.inputs.table.table import Table, fold
 
 if TYPE_CHECKING:
     from trainkit.inputs.series.encoder import HistoryEncoder, SeriesEncoder
@@ -107,7 +108,8 @@ def time_cautions(encoder: "HistoryEncoder", timeline: Timeline | None) -> list[
 def unused_future(table: Table, is_future: np.ndarray, used: Iterable[str | None]) -> list[str]:
     """A caution if the rows after the last value of the target hold values that go unread."""
     future, read = table.where(is_future), [table.match(name) for name in used if name]
-    names = [name for name in table.names if name not in read and is_plain(table.column(name))]
+    names = [name for name in table.names if name not in read and fold(name) not in PART_NAMES]
+    names = [name for name in names if is_plain(table.column(name))]
     if filled := [name for name in names if (parse_labels(future, name).codes >= 0).any()]:
         return [
             f"The rows to forecast hold values of {listed(filled)}, which this model does not use. "

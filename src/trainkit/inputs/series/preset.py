@@ -3,8 +3,11 @@
 import math
 from contextlib import suppress
 
+import numpy as np
+
 from trainkit.common.errors import UserError
 from trainkit.inputs import loading
+from trainkit.inputs.dataset import Dataset
 from trainkit.inputs.kinds import Recipe
 from trainkit.inputs.series.encoder import SeriesEncoder
 from trainkit.inputs.settings import DataConfig
@@ -12,13 +15,13 @@ from trainkit.inputs.settings import DataConfig
 _SHORTEST_WINDOW, _LONGEST_PLAIN_WINDOW = 32, 256
 _LONGEST_SEASONAL_WINDOW = 400
 _BATCHES = 32
-_PANEL_BATCH, _PANEL_UPDATES, _MOST_EPOCHS = 256, 1200, 30
+_PANEL_BATCH, _PANEL_UPDATES, _MOST_EPOCHS = 256, 1000, 30
 
 
 def choose(config: DataConfig) -> Recipe:
     with suppress(UserError):  # such as a default window too long for one series, unlike ours
         if not isinstance((dataset := loading.load(config)).encoder, SeriesEncoder):
-            return _for_panel(len(dataset.train))
+            return _for_panel(dataset)
     # Only training rows are looked at. Of several folds these are the first's, which come before
     # every fold's validation rows.
     dataset = loading.load(config.model_copy(update={"window": 1}))
@@ -31,10 +34,20 @@ def choose(config: DataConfig) -> Recipe:
     return Recipe("best_series", derived)
 
 
-def _for_panel(rows: int) -> Recipe:
+def _for_panel(dataset: Dataset) -> Recipe:
+    rows, backtest = len(dataset.train), dataset.backtest
     batch_size = min(_PANEL_BATCH, max(32, 2 ** (rows // _BATCHES).bit_length()))
     epochs = min(_MOST_EPOCHS, math.ceil(_PANEL_UPDATES * batch_size / rows))
-    return Recipe("best_panel", {"data.batch_size": batch_size, "trainer.max_epochs": epochs})
+    # Series share their luck, so a horizon or two of time is too little to choose an epoch by.
+    is_long = False
+    if backtest and dataset.val is not dataset.train:
+        is_long = np.bincount(backtest.series).max() > 2 * backtest.horizon
+    derived = {
+        "data.batch_size": batch_size,
+        "trainer.max_epochs": epochs,
+        "early_stopping.patience": epochs if is_long else None,
+    }
+    return Recipe("best_panel", derived)
 
 
 def window_for(steps: int, seasons: list[int]) -> int:

@@ -19,7 +19,7 @@ def naive_forecasts(windows: Windows, origins: np.ndarray) -> dict[str, np.ndarr
         misses = [*_in_units(windows, earlier).values()] - windows.values(earlier, 0, horizon)
         errors += np.nansum(np.abs(misses), 2)  # a series' first step has no forecast
     best = np.stack([*forecasts.values()])[errors.argmin(0), np.arange(len(origins))]
-    forecasts["best naive"] = best
+    forecasts["per-series naive"] = best
     padding = ((0, 0), (0, 2 * horizon))
     return {name: np.pad(windows.scaled(origins, y), padding) for name, y in forecasts.items()}
 

@@ -35,6 +35,10 @@ def forecast_inputs(
         kept, notes = table.cells, []
     else:
         kept, notes = _labels(panel, steps), _naive_notes(windows, origins)
+        starts = panel.timeline.times[origins]
+        if (is_over := panel.timeline.times[steps[:, -1]] < starts.max()).any():
+            over = panel.named(is_over)
+            notes.append(f"Each forecast follows its own last value, and {over} ended early.")
         tables = filter(None, (encoder.known, encoder.constant))
         used = [*panel.keys.columns, *panel.time_columns, *(n for t in tables for n in t.spans)]
         is_future = panel.step_of_row >= origins[panel.series[panel.step_of_row]]
