@@ -31,7 +31,10 @@ def rolling(run, frame):
 
 
 def exported(run):
-    return json.loads((run.folder / "model.json").read_text())
+    """Without what held-out rows are meant to give: intervals, and where later history starts."""
+    export = json.loads((run.folder / "model.json").read_text())
+    del export["preprocessing"]["ending"], export["preprocessing"]["target"]["spread"]["margins"]
+    return export
 
 
 def linear_path(values, window, horizon=1, seasons=()):

@@ -258,3 +258,9 @@ def test_the_report_offers_each_series_by_its_name_as_text(cli, shops, train):
     cli("report", run.folder)
     page = (run.folder / "report.html").read_text()
     assert page.count("<option data-chart") == 3 and name not in page
+
+
+def test_a_model_of_many_series_explains_and_exports(cli, promoted):
+    pytest.importorskip("onnxruntime")
+    assert "promo" in cli("explain", promoted[2].folder).out
+    assert cli("export", promoted[2].folder, "--onnx", "a.onnx").status == 0  # checked as written

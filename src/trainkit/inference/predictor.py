@@ -101,7 +101,7 @@ class Predictor:
         cautions = list(inputs.cautions)
         if failures:
             cautions.append(f"The network overflowed on {counted(failures, 'row')}, left empty.")
-        rows = inputs.unscaled([self.encoder.as_output_rows(each, rolling) for each in outputs])
+        rows = inputs.unscaled([self.encoder.as_output_rows(o, rolling) for o in outputs], interval)
         return replace(inputs, cautions=cautions), [np.maximum(row, inputs.floor) for row in rows]
 
     def evaluate(self, data: Any, y: Any = None, **reading: Any) -> "Evaluation":

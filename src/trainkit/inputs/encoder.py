@@ -34,8 +34,9 @@ class NewInputs:
     cautions: list[str] = field(default_factory=list)  # complete once `chunks` is used up
     follows_input: bool = True  # whether there is one output row for each of the input's
     floor: np.ndarray | float = -np.inf  # the least raw output, for all output rows or for each
-    # Where rows are scaled apart: from their outputs, then any bounds, to what the target decodes.
-    unscaled: Callable[[list[np.ndarray]], list[np.ndarray]] = list
+    # Where each row has a scale of its own: from the outputs, then any bounds at the level that
+    # follows, to what the target decodes.
+    unscaled: Callable[[list[np.ndarray], float | None], list[np.ndarray]] = lambda rows, _: rows
 
 
 @dataclass(frozen=True, eq=False)

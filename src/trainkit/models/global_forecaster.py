@@ -84,7 +84,7 @@ class GlobalForecaster(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """In training, each member's answer: [rows, members, outputs]."""
         own, inputs, known, constant = x.split(self.channels, 2)
-        values, seen = own[:, : self.window, 0], own[:, : self.window, 1]
+        values, seen = own[:, : self.window, 0], own[:, : self.window, 1].clamp(0, 1)
         zero, constant = own[:, :1, 2], constant[:, 0]
         ages = torch.arange(self.window - 1, -1, -1, dtype=x.dtype, device=x.device)
         lately = seen * self._fading(ages, 2 * max(self.horizon, self.season / 2, 4))

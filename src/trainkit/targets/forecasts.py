@@ -51,7 +51,7 @@ class Forecasts(Quantities):
     baseline_figures = {"mase": "mase", "rmse": "rmse", "mae": "mae"}  # noqa: RUF012
     loss_name = "pinball"
     error_name = "MASE"
-    loss_argument_words = "the quantiles and targets of many series, which only its own loss reads,"
+    loss_argument_words = "many series, which need the standard loss: quantiles and targets"
 
     def magnitudes(self, y: np.ndarray) -> np.ndarray:
         return np.nan_to_num(y[:, :-2])

@@ -86,9 +86,10 @@ def _fit(
     columns, lengths = panel.columns, ends - panel.bounds[:-1]
     if columns.series:
         counts = panel.counts(panel.is_known)
+        span = " to ".join(f"{count:,}" for count in sorted({counts.min(), counts.max()}))
         notes.append(
             f"{len(panel):,} series, told apart by {listed(map(quoted, columns.series))} "
-            f"(data.series), with {counts.min():,} to {counts.max():,} values each."
+            f"(data.series), with {span} values each."
         )
     longer = np.flatnonzero(lengths >= np.median(lengths[lengths > 0]))
     asked = [

@@ -1,6 +1,7 @@
 """A panel's windows for forecasting: each series' last, or one for every row."""
 
 from collections.abc import Iterator
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -60,9 +61,12 @@ def forecast_inputs(
     stays_up = negatives[origins] == negatives[panel.bounds[panel.series[origins]]]
     floor = np.where(stays_up & encoder.nonnegative, 0, -np.inf).repeat(steps.shape[1])[:, None]
 
-    def in_units(answers: list[np.ndarray]) -> list[np.ndarray]:
-        """A naive forecast is the level itself, and takes its bounds along."""
-        return [levels + units * (each - is_naive * answers[0]) for each in answers]
+    def in_units(answers: list[np.ndarray], interval: float | None) -> list[np.ndarray]:
+        """A naive forecast is the level itself, with the bounds of a random walk."""
+        ahead = (steps - origins[:, None] + 1).reshape(-1, 1)
+        reach = NormalDist().inv_cdf(0.5 + (interval or 0) / 2) * np.sqrt(ahead * np.pi / 2)
+        pairs = zip(answers, (0, -reach, reach), strict=False)
+        return [levels + units * np.where(is_naive, naive, own) for own, naive in pairs]
 
     def chunks() -> Iterator[np.ndarray]:
         size = rows_per_batch(encoder.input_shape)
