@@ -39,6 +39,9 @@ Location = Annotated[
 ]
 Columns = Annotated[list[Text], OneOrMany, Field(json_schema_extra={"verbatim": "list"})]
 
+RERUN = r"rerun_[\d_-]+"
+Rerun = Annotated[str, Field(pattern=f"^{RERUN}$")]  # a subfolder, named by its time
+
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]

@@ -147,6 +147,11 @@ class OptimConfig(Part):
     """Added to the gradient, or for AdamW applied to the weights."""
 
 
+def default_weight_decay(optimiser: str) -> float:
+    """What `weight_decay=null` means to torch's optimisers."""
+    return 0.01 if optimiser == "torch.optim.AdamW" else 0.0
+
+
 class SGDConfig(OptimConfig, targets=("torch.optim.SGD",)):
     model_config = CLOSED
 

@@ -13,6 +13,7 @@ from omegaconf.errors import OmegaConfBaseException
 from pydantic import BaseModel
 
 from trainkit.common.errors import UserError
+from trainkit.common.fields import Rerun
 from trainkit.config.schema import Config
 
 
@@ -31,6 +32,7 @@ class Origin(BaseModel):
     working_folder: str
     config_folders: list[str] = []
     env_set: dict[str, str] = {}
+    rerun: Rerun | None = None  # set once the command has overwritten a record
 
     @property
     def is_gone(self) -> bool:

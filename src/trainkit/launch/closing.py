@@ -58,7 +58,7 @@ def close_trial(job: Job, writer: RecordWriter, started: float, learner: Learner
     else:
         _export(job.folder / name, record, learner)
     if job.in_detail:
-        writer.add_details(name, record, learner.network, learner.dataset.val.take(slice(2)).x)
+        writer.add_confusion(name, record)
     close_record(job, writer, name, record)
 
 

@@ -80,6 +80,7 @@ def start(plan: Plan) -> Outcome | None:
     with folders.claimed(folder):
         earlier = folders.files_in_the_way(folder, plan.is_sweep, config.overwrite, inputs, refits)
         folders.remove(earlier, within=folder)
+        plan.origin.rerun = folders.rerun_folder(earlier)
         for path in inputs:  # predictions that are trained on have become data
             forget_output(Path(path))
         return carry_out(plan, folder)
@@ -193,12 +194,15 @@ def _conclude_run(folder: Path) -> tuple[list[str], list[Path]]:
 
 
 def _conclude_sweep(plan: Plan, folder: Path) -> tuple[list[str], list[Path]]:
+    from trainkit.runs.tensorboard.events import add_standings
+
     trials = [folder / plan.name(number) for number in range(len(plan.points))]
     summaries = read_summaries(trial for trial in trials if (trial / RUN_FILE).exists())
     if not summaries:
         raise UserError(f"No trial started. To try again, run: trainkit resume {folder}")
-    write_summary(folder / folders.SUMMARY_FILE, summaries)
+    ranked = write_summary(folder / folders.SUMMARY_FILE, summaries)
     show_ranking(comparison := compare(summaries))
+    add_standings(ranked, comparison, plan.origin.rerun)
     if (winners := winning_trials(comparison)) and not read_run_head(winners[0]).wants_refit:
         model = f", as the mean of {len(winners)} runs" if winners[1:] else ""
         say(f"Use the winner{model}:")

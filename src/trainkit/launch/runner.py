@@ -71,7 +71,10 @@ def _train(job: Job, datasets: list[Dataset], writer: RecordWriter) -> None:
     # Go on from the checkpoint, if there is one.
     restored = restore(job.checkpoint, learners)
     for learner in restored.learners:
-        writer.follow(learner.trial.name, learner.progress.history, learner.progress.trace)
+        name, progress = learner.trial.name, learner.progress
+        writer.follow(name, progress.history, progress.trace, progress.times)
+        if job.in_detail:
+            writer.add_config_and_graph(name, learner.network, learner.dataset.val)
         if not learner.is_training:
             close(learner)
 

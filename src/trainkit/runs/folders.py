@@ -14,6 +14,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from trainkit.common.errors import UserError
+from trainkit.common.fields import RERUN
 from trainkit.common.files import write_atomically
 from trainkit.runs.record import RUN_FILE, read_run_head
 
@@ -26,6 +27,8 @@ REFIT_FOLDER = "refit"
 LOCK_FILE = ".lock"
 REPORT_FILE = "report.html"
 
+_TIME = "%Y-%m-%d_%H-%M-%S"
+
 # Exact patterns, relative to the record's folder, because whatever they match may be deleted.
 _TRIAL = r"\d+(_.+)?"
 _STACK = r"stack-\d+(-\d+)?"
@@ -34,7 +37,8 @@ _SCRATCH = (  # as `replacing` names them; an event file's ends in its time
     rf"|study|{_STACK}|[a-z.]*\d{{10}}\.\d+)\.partial(\.lock.*)?"
 )
 _OF_A_RUN = (
-    r"run\.json|model\.json|model\.safetensors|checkpoint\.pt|events\.out\.tfevents\..*\.trainkit"
+    r"run\.json|model\.json|model\.safetensors|checkpoint\.pt"
+    rf"|({RERUN}/)?events\.out\.tfevents\..*\.trainkit"
     r"|\.hydra/(config|overrides)\.yaml|traceback\.txt|csv/(metrics\.csv|hparams\.yaml)"
 )
 _OF_A_SWEEP = rf"sweep\.json|summary\.csv|study\.log|checkpoints/({_STACK}\.pt|\.{_STACK}\.lock)"
@@ -66,7 +70,7 @@ def short_label(settings: Mapping[str, Any], length: int = 48) -> str:
 
 def new_folder(name: str) -> Path:
     """A folder under runs/ that no other command has, even one started in the same instant."""
-    stem = f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{name}"
+    stem = f"{time.strftime(_TIME)}_{name}"
     Path("runs").mkdir(exist_ok=True)
     for attempt in itertools.count(1):
         folder = Path("runs", stem if attempt == 1 else f"{stem}_{attempt}")
@@ -74,6 +78,12 @@ def new_folder(name: str) -> Path:
             folder.mkdir()
             return folder
     raise AssertionError
+
+
+def rerun_folder(replaced: Iterable[Path]) -> str | None:
+    """Where event files go once these files are replaced, if TensorBoard may have read some."""
+    was_read = any("tfevents" in file.name for file in replaced)
+    return f"rerun_{time.strftime(_TIME)}" if was_read else None
 
 
 @contextmanager
@@ -175,9 +185,9 @@ def _matching(folder: Path, pattern: str) -> list[Path]:
     """run.json and sweep.json come last, so that a removal cut short still leaves a record."""
     found = [
         file
-        for below in ("", ".hydra/", "csv/", f"{CHECKPOINT_FOLDER}/")
+        for below in ("", ".hydra/", "csv/", f"{CHECKPOINT_FOLDER}/", "rerun_*/")
         for file in folder.glob(f"{below}*")
-        if re.fullmatch(pattern, below + file.name)
+        if re.fullmatch(pattern, file.relative_to(folder).as_posix())
     ]
     return sorted(found, key=lambda file: file.name in (RUN_FILE, SWEEP_FILE))
 

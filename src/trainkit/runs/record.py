@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from trainkit.common.errors import UserError
+from trainkit.common.fields import Rerun
 from trainkit.config.released import upgraded
 from trainkit.inputs.settings import LINE_FITS
 from trainkit.runs.json_files import read_json, write_json
@@ -121,6 +122,8 @@ class RunRecord(Entry):
     config_folders: list[str] = []
     env_set: dict[str, str] = {}
     """The variables that `hydra.job.env_set` gave it."""
+    rerun: Rerun | None = None
+    """If it overwrote a record, the subfolder of its event file."""
     overrides: list[str] = []
     """What `trainkit run` needs to train this trial alone."""
     choices: dict[str, str] = {}

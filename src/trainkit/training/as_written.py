@@ -45,9 +45,10 @@ def fit_as_written(restored: Restored, watchers: Sequence[Any], saving: Saving) 
             resumed = {"ckpt_path": state, "weights_only": False}
         trainer.fit(module, train, val, **resumed)
     if config.trainer.is_distributed:
-        history, restored = learner.progress.history, restore(saving.checkpoint, [learner])
-        history[:] = learner.progress.history  # the list that the record shows
-        learner.progress.history = history
+        shown, restored = learner.progress, restore(saving.checkpoint, [learner])
+        # Into the lists that the record's writer follows.
+        shown.history[:], shown.times[:] = learner.progress.history, learner.progress.times
+        learner.progress.history, learner.progress.times = shown.history, shown.times
     if learner.is_training:
         epoch, step = train.epoch or restored.epochs, trainer.global_step or restored.steps or 0
         _finish(follower, trainer, val, epoch, step)

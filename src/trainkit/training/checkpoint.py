@@ -1,6 +1,7 @@
 """The resume checkpoint of a stack: plain tensors and values, read without running any code."""
 
 import io
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -116,4 +117,5 @@ def _progress(stored: str) -> Progress:
     if "best_loss" in fields:  # from 0.1.0
         del fields["best_loss"]
         fields["kept_row"] = fields.pop("kept_epoch")
+        fields["times"] = [time.time()] * len(fields["history"])
     return Progress(**fields)

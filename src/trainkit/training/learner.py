@@ -1,6 +1,7 @@
 """One trial while it trains: its network, its history, its best weights, and when it stops."""
 
 import math
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -45,6 +46,7 @@ class Progress:
     status: str = "running"
     error: str | None = None
     history: list[dict[str, Any]] = field(default_factory=list)  # a row for each validation
+    times: list[float] = field(default_factory=list)  # of each row, apart so that rows reproduce
     trace: list[dict[str, Any]] = field(default_factory=list)
     kept_row: int = 0  # from 1
     planned_epochs: int | None = None  # given, or found by a rehearsal, in place of early stopping
@@ -106,6 +108,7 @@ class Learner:
         progress, trainer, patience = self.progress, self.config.trainer, self.patience
         if (twin := figure_name("val", self.monitor.name)) in row:  # training rows stood in
             row.setdefault(self.monitor.name, row[twin])
+        progress.times.append(time.time())
         progress.history.append(row)
         progress.error = self._divergence(row)
         if not math.isfinite(sum(row.values())):

@@ -10,6 +10,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from trainkit.common.building import build
+from trainkit.config.components import default_weight_decay
 from trainkit.config.schema import Config
 from trainkit.training.stack import Stack
 
@@ -122,7 +123,7 @@ class StackUpdater(Updater):
     def _optimizer(self, configs: Sequence[Config]) -> Optimizer:
         optim = configs[0].optim
         self.decoupled = optim.factory == "torch.optim.AdamW"
-        unset = 0.01 if self.decoupled else 0.0  # torch's defaults
+        unset = default_weight_decay(optim.factory)
         decays = [unset if c.optim.weight_decay is None else c.optim.weight_decay for c in configs]
         self.base_rates = [config.optim.lr for config in configs]
         self.rate_column = self._column(self.base_rates)
@@ -144,7 +145,8 @@ class StackUpdater(Updater):
             factor = self.optimizer.param_groups[0]["lr"]
             self.direction.addcmul_(self.decays, weights, value=-factor)
         elif self.decays is not None:
-            gradients.addcmul_(self.decays, weights)
+            # Not in place, so that histograms show the loss's own gradient.
+            self.direction.grad = gradients.addcmul(self.decays, weights)
 
     def finish(self) -> None:
         self.stack.weights.detach().addcmul_(self.rate_column, self.direction)

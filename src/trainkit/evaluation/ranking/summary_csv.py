@@ -15,7 +15,8 @@ from trainkit.runs.summaries import Summary, shared_monitor
 from trainkit.targets.metric import LOSS, split_and_metric
 
 
-def write_summary(path: Path, summaries: Sequence[Summary]) -> None:
+def write_summary(path: Path, summaries: Sequence[Summary]) -> list[Summary]:
+    """Returns the trials in the order of its rows."""
     monitor = shared_monitor(summaries)
     ranked = sorted(summaries, key=lambda t: (t.status != "finished", monitor.cost(t.final)))
     sections = [_sections(trial, rank, path.parent) for rank, trial in enumerate(ranked, 1)]
@@ -30,6 +31,7 @@ def write_summary(path: Path, summaries: Sequence[Summary]) -> None:
         row = {name: value for cells in parts for name, value in cells.items()}
         writer.writerow(_cell(row.get(name, "")) for name in columns)
     write_atomically(path, text.getvalue().encode(errors="backslashreplace"))
+    return ranked
 
 
 def _sections(trial: Summary, rank: int, home: Path) -> list[dict[str, Any]]:

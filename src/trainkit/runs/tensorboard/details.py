@@ -13,8 +13,9 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.text.summary_v2 import text_pb
 from torch import Tensor, nn
 
+from trainkit.common.generators import generators_kept
 from trainkit.runs.record import RunRecord
-from trainkit.runs.tensorboard.events import event_of
+from trainkit.runs.tensorboard.files import event_of
 
 _BINS = 30
 _STEPS_IN_A_GRAPH = 4
@@ -35,37 +36,55 @@ def _traced(network: nn.Module, rows: np.ndarray) -> bytes:
     from torch.utils.tensorboard._pytorch_graph import graph
 
     example = torch.tensor(rows, dtype=next(network.parameters()).dtype)
-    with warnings.catch_warnings(action="ignore"):
-        # Traced here, because `graph` prints when its own attempt fails.
-        return graph(torch.jit.trace(network.eval(), example), example)[0].SerializeToString()
+    modes = {module: module.training for module in network.modules()}
+    try:
+        with warnings.catch_warnings(action="ignore"), generators_kept():
+            # Traced here, because `graph` prints when its own attempt fails.
+            return graph(torch.jit.trace(network.eval(), example), example)[0].SerializeToString()
+    finally:  # it is about to train
+        for module, mode in modes.items():
+            module.training = mode
 
 
 def histogram_event(tensors: Mapping[str, Tensor], epoch: int) -> Event:
     summary = Summary()
     for tag, tensor in tensors.items():
         values = tensor.detach().cpu().double().flatten()
-        if not values.isfinite().all():
+        if not (len(values) and values.isfinite().all()):
             continue
-        counts, edges = torch.histogram(values, _BINS)
         histogram = summary.value.add(tag=tag).histo
-        histogram.min, histogram.max, histogram.num = edges[0].item(), edges[-1].item(), len(values)
+        histogram.min, histogram.max = values.min().item(), values.max().item()
+        if histogram.min < histogram.max:
+            counts, edges = torch.histogram(values, _BINS)
+        else:  # which torch would spread over a range of 1
+            counts, edges = torch.tensor([len(values)]), values[[0, 0]]
+        histogram.num = len(values)
         histogram.sum, histogram.sum_squares = values.sum().item(), values.dot(values).item()
         histogram.bucket_limit.extend(edges[1:].tolist())
         histogram.bucket.extend(counts.tolist())
     return event_of(summary, epoch)
 
 
-def text_events(record: RunRecord) -> list[Event]:
+def config_event(record: RunRecord) -> Event:
     # Indented lines are a code block, in which Markdown leaves everything as it is.
     lines = yaml.safe_dump(record.config, sort_keys=False, allow_unicode=True).splitlines()
-    summaries = [text_pb("config", "\n".join(f"    {line}" for line in lines))]
-    if confusion := record.evidence.get("confusion"):
-        names, counts = [_inert(label) for label in confusion["labels"]], confusion["counts"]
-        cells = [["actual ↓ predicted →", *names]]
-        cells += [[name, *map(str, row)] for name, row in zip(names, counts, strict=True)]
-        side = "val" if record.has_validation else "train"
-        summaries.append(text_pb(f"{side}/confusion_matrix", np.array(cells)))
-    return [event_of(summary) for summary in summaries]
+    return event_of(text_pb("config", "\n".join(f"    {line}" for line in lines)))
+
+
+def confusion_events(record: RunRecord) -> list[Event]:
+    if not (confusion := record.evidence.get("confusion")):
+        return []
+    names, counts = [_inert(label) for label in confusion["labels"]], confusion["counts"]
+    cells = [["actual ↓ predicted →", *names]]
+    cells += [[name, *map(str, row)] for name, row in zip(names, counts, strict=True)]
+    if len(names) < (classes := len(record.data.labels)):
+        cells[0][0] += f" (the {len(names)} of {classes:,} classes in most mistakes)"
+        rest = [total - sum(row) for total, row in zip(confusion["totals"], counts, strict=True)]
+        for row, cell in zip(cells, ["other classes", *map(str, rest)], strict=True):
+            row.append(cell)
+    side = "val" if record.has_validation else "train"
+    kept = record.kept_step if record.clock == "step" else record.kept_epoch
+    return [event_of(text_pb(f"{side}/confusion_matrix", np.array(cells)), kept or 0)]
 
 
 def _inert(text: str) -> str:

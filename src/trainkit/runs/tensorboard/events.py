@@ -1,111 +1,64 @@
-"""A trial's TensorBoard event file.
+"""A trial's event file, from its start or its resume to its rank in a sweep."""
 
-Events are framed here rather than by a SummaryWriter, whose thread and per-scalar events would
-take longer than a stacked trial takes to train.
-"""
-
-import struct
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
-import google_crc32c
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
-from trainkit.common.files import write_atomically
+from trainkit.runs.ranking import Comparison
 from trainkit.runs.record import RunRecord
-from trainkit.runs.tensorboard.hparams import final_figures, session_end, session_start
-from trainkit.targets.metric import split_and_metric
-
-EVENT_FILES = "events.out.tfevents.*.trainkit"
-
-_TAGS = {"loss": "train/loss_epoch", "lr": "lr"}
+from trainkit.runs.summaries import Summary
+from trainkit.runs.tensorboard.curves import curve_events, shared_charts
+from trainkit.runs.tensorboard.files import EVENT_FILES, append_events, event_of, read_events
+from trainkit.runs.tensorboard.hparams import outcome_events, session_start, standing
 
 
 class EventFile:
-    def __init__(self, folder: Path, record: RunRecord, rows_done: int) -> None:
-        """Start the file, keeping from an interrupted one only what the checkpoint also has."""
-        earlier, self.clock, self.shows = (
-            sorted(folder.glob(EVENT_FILES)),
-            record.clock,
-            record.shows,
-        )
-        reached = record.history[rows_done - 1][self.clock] if rows_done else 0
-        kept = [e for file in earlier[-1:] for e in _read(file) if 0 < e.step <= (reached or 0)]
-        self.path = folder / EVENT_FILES.replace("*", f"{time.time():.6f}")
-        self.rows = sum(map(_is_history, kept))
+    def __init__(self, folder: Path, record: RunRecord, times: Sequence[float]) -> None:
+        """Start a file with what the checkpoint has. `times` grows with the record's history."""
+        # An open TensorBoard keeps a run's first settings for good, so a rerun needs a new name.
+        (home := folder / (record.rerun or "")).mkdir(exist_ok=True)
+        earlier = sorted(home.glob(EVENT_FILES))
+        self.path = home / EVENT_FILES.replace("*", f"{time.time():.6f}")
+        self.times, self.rows = times, 0
+        self.waiting: list[Event] = []  # to be written with the curves, and so never ahead of them
+
+        reached = (record.history[-1][record.clock] or 0) if record.history else 0
+        histograms = [
+            event
+            for file in earlier
+            for event in read_events(file)
+            if event.step <= reached and any(v.HasField("histo") for v in event.summary.value)
+        ]
         version = Event(wall_time=time.time(), file_version="brain.Event:2")
-        write_atomically(self.path, _framed([version, event_of(session_start(record)), *kept]))
+        # A second start makes the Python loader forget what it read before a resume.
+        starts = [Event(wall_time=time.time(), session_log={"status": SessionLog.START})] * 2
+        about = map(event_of, (session_start(record), shared_charts(record)))
+        self.append([version, *starts, *about, *histograms])
         for file in earlier:
-            file.unlink()
+            file.write_bytes(b"")  # if it were gone, that loader would wait for it for ever
+        if record.history:
+            self.catch_up(record)
 
     def append(self, events: Iterable[Event]) -> None:
-        # TensorBoard follows an open file, and ignores a last record that was cut short.
-        with self.path.open("ab") as file:
-            file.write(_framed(events))
+        append_events(self.path, events)
 
-    def catch_up(self, history: Sequence[Mapping[str, Any]]) -> None:
-        self.append(_history_events(history[self.rows :], self.clock, self.shows))
-        self.rows = len(history)
+    def catch_up(self, record: RunRecord, *then: Event) -> None:
+        curves = curve_events(record, self.rows, self.times)
+        self.append(chain(curves, self.waiting, then))
+        self.rows, self.waiting = len(record.history), []
 
-    def close(self, record: RunRecord) -> None:
-        self.catch_up(record.history)
-        final = event_of(final_figures(record), record.kept_epoch or 0)
-        self.append([final, event_of(session_end(record))])
+    def close(self, record: RunRecord, in_sweep: bool) -> None:
+        self.catch_up(record, *outcome_events(record, in_sweep))
 
 
-def event_of(summary: Summary, step: int = 0) -> Event:
-    return Event(wall_time=time.time(), step=step, summary=summary)
-
-
-def _tag(column: str) -> str:
-    return column if "/" in column else _TAGS.get(column) or "/".join(split_and_metric(column))
-
-
-def _is_history(event: Event) -> bool:
-    return any(value.tag == "lr" for value in event.summary.value)
-
-
-def _history_events(
-    rows: Sequence[Mapping[str, Any]], clock: str, shows: Callable[[str], bool]
-) -> Iterator[Event]:
-    """One event for each row. It is the same object each time, refilled."""
-    event, slots = event_of(Summary()), {}
-    columns: list[str] = []
-    for row in rows:
-        present = [name for name, value in row.items() if value is not None][2:]  # past epoch, step
-        if present != columns:
-            del event.summary.value[:]
-            columns = present
-            slots = {c: event.summary.value.add(tag=_tag(c)) for c in present if shows(c)}
-        event.step = row[clock]
-        for column, slot in slots.items():
-            slot.simple_value = row[column]
-        yield event
-
-
-def _checksum(content: bytes) -> bytes:
-    crc = google_crc32c.value(content)
-    return struct.pack("<I", (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF)
-
-
-def _framed(events: Iterable[Event]) -> bytes:
-    pieces: list[bytes] = []
-    for event in events:
-        content = event.SerializeToString()
-        length = struct.pack("<Q", len(content))
-        pieces += (length, _checksum(length), content, _checksum(content))
-    return b"".join(pieces)
-
-
-def _read(file: Path) -> Iterator[Event]:
-    """The whole records of a file, which a kill or a full disk may have cut short."""
-    framed, at = file.read_bytes(), 0
-    while at + 12 <= len(framed):
-        end = at + 12 + struct.unpack_from("<Q", framed, at)[0]
-        if framed[end : end + 4] != _checksum(framed[at + 12 : end]):
-            return
-        yield Event.FromString(framed[at + 12 : end])
-        at = end + 4
+def add_standings(ranked: Sequence[Summary], comparison: Comparison, rerun: str | None) -> None:
+    """Give each trial of a sweep its rank, and the mean of its settings' trials."""
+    # Where a trial was lost, the mean would be that of the lucky ones.
+    whole = [group for group in comparison.groups if group.statuses.keys() == {"finished"}]
+    means = {name: g.monitored.mean for g in whole if g.monitored for name in g.folders}
+    for rank, trial in enumerate(ranked, 1):
+        if file := max((trial.folder / (rerun or "")).glob(EVENT_FILES), default=None):
+            append_events(file, [standing(rank, means.get(str(trial.folder)))])
