@@ -68,7 +68,7 @@ def test_it_opens_on_validation_curves_which_their_task_finds(page, open_tab):
     assert "1 validation/house: loss" in first.inner_text().replace("\n", "")
     assert first.bounding_box()["y"] < 400
 
-    page.get_by_placeholder("Filter tags (regex)").fill("markup")
+    page.get_by_role("combobox", name="Filter tags").fill("markup")
     found = page.locator("metrics-filtered-view scalar-card").first
     found.locator("scalar-card-data-table").get_by_text("markup").wait_for()
 
