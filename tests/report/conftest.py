@@ -9,6 +9,9 @@ import pytest
 from trainkit.cli.main import main
 
 MARKUP = ["</script><script>document.title=1</script>", "<b>bold</b> &amp; %{x}", "<img src=x.png>"]
+LONG_NAMES = ["Billing and payments", "Delivery and returns", "Technical assistance"] + [
+    f"Ticket from the customer {side}ern office sent to the manager" for side in ("north", "south")
+]
 
 RECIPES = {
     "iris": "task=iris trainer.max_epochs=12 trace=true",
@@ -18,6 +21,7 @@ RECIPES = {
     "fit": "task=fit trainer.max_epochs=8",
     "slope": "task=slope trainer.max_epochs=4",
     "runaway": "task=fit optim.lr=30",
+    "long": "task=table data.path=long.csv data.target=kind trainer.max_epochs=2",
     "wrecks": "-m task=house optim=sgd optim.lr=50,5 trainer.max_epochs=3",
     "markup": "task=table data.path=markup.csv data.target=kind trainer.max_epochs=2",
     "sweep": "-m task=iris optim=sgd optim.lr=0.001,0.01,0.1,1e30 "
@@ -36,6 +40,9 @@ def trained(tmp_path_factory):
     home = tmp_path_factory.mktemp("trained")
     rows = [f"{n % 7},{n * n % 11},{MARKUP[n % 3]}" for n in range(60)]
     (home / "markup.csv").write_text("\n".join([f"{MARKUP[1]},{MARKUP[2]},kind", *rows]))
+    rows = [f"{n % 7},{n * n % 11},{LONG_NAMES[n % 5]}" for n in range(100)]
+    columns = [f"minutes from the {nth} message to the reply" for nth in ("first", "second")]
+    (home / "long.csv").write_text("\n".join([",".join([*columns, "kind"]), *rows]))
 
     @functools.cache
     def train(name):

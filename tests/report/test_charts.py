@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,8 +14,10 @@ from trainkit.evaluation.ranking.comparison import compare
 from trainkit.inputs.images.loading import shipped_digits
 from trainkit.report.html.bands import spread
 from trainkit.report.html.curves import training_curves
-from trainkit.report.html.influence import explained, influence_chart, setting_charts
+from trainkit.report.html.influence import explained, influence_charts
+from trainkit.report.html.settings import setting_charts
 from trainkit.report.html.surface import LineFit
+from trainkit.report.html.updates import replay
 from trainkit.report.html.weights import first_layer
 from trainkit.runs.record import read_run
 from trainkit.runs.summaries import find_runs, read_summaries
@@ -48,6 +51,14 @@ def test_the_line_is_drawn_in_the_units_of_the_data(cli, tmp_path):
     chart, (stop,) = LineFit(**record.evidence["line"]).through_points(path, "y")
     assert chart.data[0]["x"] == pytest.approx(x)
     assert stop["y"] == pytest.approx(500 - 3 * x[[0, -1]], rel=1e-3)
+
+    # The second update starts from the line that is drawn solid, and its loss is that line's.
+    frame = replay(record).frames[1]
+    (before, after), _ = frame["traces"]
+    drawn = np.interp(x, before["x"], before["y"])
+    assert float(frame["steps"][5]) == pytest.approx(np.mean((drawn - 500 + 3 * x) ** 2), rel=1e-3)
+    slope = np.diff(after["y"])[0] / 19
+    assert frame["steps"][7].startswith(f"y = {slope:.4f} × x + ")
 
 
 def test_misread_images_are_pictured(trained):
@@ -104,7 +115,7 @@ def test_the_rate_matters_and_diverged_trials_are_shown(trained):
     trials = {str(t.folder): t for t in read_summaries(find_runs([trained("sweep")]))}
     comparison = compare(trials.values())
     entrants = [(group, trials[name]) for group in comparison.groups for name in group.folders]
-    influence = influence_chart(entrants, comparison.differing)
+    influence = influence_charts(entrants, comparison.differing)[0]
     shares = dict(zip(influence.layout["yaxis"]["ticktext"], influence.data[0]["x"], strict=True))
     assert shares["optim.lr"] > 0.7 and shares["trainer.gradient_clip_val"] < 0.05
 
@@ -112,3 +123,36 @@ def test_the_rate_matters_and_diverged_trials_are_shown(trained):
     scored, diverged, _ = by_rate.data
     assert (len(scored["x"]), np.round(diverged["x"]).tolist()) == (18, [3] * 6)
     assert by_clip.layout["xaxis"]["ticktext"] == ["5", "null"]
+
+
+def sweep_of(folder, settings, losses):
+    """Trials with these settings and losses, ranked."""
+    [model] = read_summaries([folder])
+    trials = {
+        str(n): replace(model, folder=str(n), config=model.config | each, final={"val_loss": loss})
+        for n, (each, loss) in enumerate(zip(settings, losses, strict=True))
+    }
+    groups = compare(replace(t, settings=settings[int(n)]) for n, t in trials.items()).groups
+    return [(group, trials[name]) for group in groups for name in group.folders]
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_settings_that_act_in_opposite_directions_are_credited(trained, seeds):
+    grid = [(r, h, s) for r in (0.001, 0.1) for h in ([64, 64], [8]) for s in range(seeds)]
+    settings = [{"optim.lr": r, "model.hidden": h, "seed": s} for r, h, s in grid]
+    losses = [(1 if (r < 0.01) == (h == [8]) else 4) + s / 100 for r, h, s in grid]
+    entrants = sweep_of(trained("house"), settings, losses)
+    bars, heat = influence_charts(entrants, ["model.hidden", "optim.lr"])
+    assert bars.data[0]["x"][:2] == (0, 0) and min(bars.data[1]["x"][:2]) > 0.6
+    assert ("includes luck" in bars.caption) == (seeds == 1)
+    assert (heat.rows, heat.columns) == (["0.001", "0.1"], ["[8]", "[64,64]"])
+    assert [[round(float(cell.text)) for cell in row] for row in heat.cells] == [[1, 4], [4, 1]]
+
+
+def test_a_search_seldom_finds_a_pair_in_noise(trained):
+    rng, keys, found = np.random.default_rng(0), ["optim.lr", "model.dropout"], []
+    for _ in range(40):
+        settings = [dict(zip(keys, rng.random(2).tolist(), strict=True)) for _ in range(48)]
+        bars, _ = influence_charts(sweep_of(trained("house"), settings, rng.random(48)), keys)
+        found.append(any(bars.data[1]["x"]))
+    assert sum(found) <= 4

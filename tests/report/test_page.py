@@ -90,3 +90,8 @@ def test_an_unfinished_sweep_counts_what_is_missing(copy_of):
     for trial in sweep.glob("0[0-4]_*"):
         shutil.rmtree(trial)
     assert "5 not started" in own_part(write_report(sweep))
+
+
+def test_a_sweep_that_diverged_throughout_says_why(copy_of):
+    html = own_part(write_report(copy_of("wrecks")))
+    assert "no winner" in html and "The learning rate is too high" in html

@@ -43,7 +43,7 @@ def compare(summaries: Iterable[Summary]) -> Comparison:
         lead=lead,
         command=groups[0].command if scored else None,
         test_score=_mean(scored[0], test_figure) if scored else None,
-        findings=list(_by_kind(scored[0]).values()) if scored else _causes(given),
+        findings=list(_by_kind(scored[0]).values()) if scored else causes(given),
         notes=_notes(members, scored, lead, repeats=len(given) - sum(map(len, members))),
         warnings=_warnings(scored, differing),
         apart=[*map(compare, on_each_data)] if len(on_each_data) > 1 else [],
@@ -123,8 +123,8 @@ def _by_kind(trials: list[Summary]) -> dict[str, Finding]:
     return found
 
 
-def _causes(trials: list[Summary]) -> list[Finding]:
-    """Why none has a score. The lowest rate speaks first, so that its advice is a rate untried."""
+def causes(trials: list[Summary]) -> list[Finding]:
+    """Their findings and errors. The lowest rate speaks first, so that it advises one untried."""
     rates = [rate if type(rate := t.config.get("optim.lr")) in (int, float) else 0 for t in trials]
     ordered = [trials[place] for place in np.argsort(np.array(rates), kind="stable")]
     errors = {t.status: Finding(kind=t.status, message=t.error) for t in ordered[::-1] if t.error}

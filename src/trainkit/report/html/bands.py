@@ -14,14 +14,13 @@ from trainkit.report.html.charts import (
     Spec,
     by_epoch,
     curve,
+    figure_axis,
     line,
-    spans_decades,
     thinned,
 )
 from trainkit.runs.ranking import Comparison, Group
 from trainkit.runs.record import read_run
 from trainkit.targets.kinds import TARGETS
-from trainkit.targets.metric import split_and_metric
 from trainkit.targets.target import Target
 
 _SHOWN_AT_FIRST = 5
@@ -36,7 +35,7 @@ class Overlay:
     """Each group drawn, its colour, and whether it is shown at first."""
 
 
-def overlay(comparison: Comparison) -> Overlay | None:
+def overlay(comparison: Comparison, target: str) -> Overlay | None:
     metric, kind = comparison.groups[0].metric, TARGETS[comparison.objective]
     traces: dict[str, list[Spec]] = {name: [] for name in comparison.columns(comparison.groups[0])}
     legend = []
@@ -54,7 +53,7 @@ def overlay(comparison: Comparison) -> Overlay | None:
     if not legend:
         return None
     last = max(int(trace["x"].max(initial=1)) for trace in traces[comparison.ranked_by])
-    charts = {column: _chart(column, drawn, last, kind) for column, drawn in traces.items()}
+    charts = {column: _chart(column, drawn, last, kind, target) for column, drawn in traces.items()}
     if (level := comparison.groups[0].baseline) is not None:
         across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level}
         charts[metric].layout["shapes"] = [across | {"line": {"color": GREY, "dash": "dash"}}]
@@ -85,8 +84,7 @@ def _band(name: str, epochs: np.ndarray, levels: np.ndarray, colour: str) -> lis
     return [outline | filled] * bool((low < high).any()) + [curve(name, epochs, median, colour)]
 
 
-def _chart(column: str, traces: list[Spec], last: int, kind: type[Target]) -> Chart:
-    may_be_log = spans_decades(kind, split_and_metric(column)[1])
-    shown = [trace for trace in traces if trace["visible"] and may_be_log]
-    layout = by_epoch(last, [value for trace in shown for value in trace["y"]])
+def _chart(column: str, traces: list[Spec], last: int, kind: type[Target], target: str) -> Chart:
+    values = [value for trace in traces if trace["visible"] for value in trace["y"]]
+    layout = by_epoch(last, figure_axis(kind, column, target, values))
     return Chart(capitalised(kind.words_for(column)), traces, layout, height=320)

@@ -1,12 +1,14 @@
-"""Charts as plotly.js describes them. Their shared look, and all escaping, are in charts.js."""
+"""Charts as plotly.js describes them. charts.js styles and escapes them; axes.js labels them."""
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from trainkit.common.text import abbreviated
+from trainkit.targets.metric import split_and_metric
 from trainkit.targets.target import Target
 
 BLUE, ORANGE, GREEN, RED, GREY, INK = (
@@ -16,7 +18,7 @@ PALETTE = (BLUE, ORANGE, GREEN, RED, "#8661c5", "#1a9fb5", "#c75fa3", "#8c6b4a",
 
 _LOG_FROM_RATIO = 15
 _FEW_POINTS = 10
-_LONGEST_TICK = 28
+_LONGEST_TICK, _LONGEST_TICK_ON_A_PHONE, _LONGEST_TITLE = 30, 18, 36
 
 Spec = dict[str, Any]
 
@@ -29,6 +31,31 @@ class Chart:
     caption: str = ""
     height: int = 280
     choices: list[tuple[str, "Chart"]] = field(default_factory=list)  # that can take its place
+
+
+class Cell(NamedTuple):
+    text: str = ""
+    shade: float = 0.0  # up to 1
+    hint: str = ""
+
+
+@dataclass
+class Matrix:
+    """A heat map as a table, whose labels wrap where a chart would cut or drop them."""
+
+    title: str
+    down: str
+    across: str
+    rows: list[str]
+    columns: list[str]
+    cells: list[list[Cell]]
+    caption: str
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it needs more than half the page."""
+        letters = max((len(cell.text) for row in self.cells for cell in row), default=0)
+        return len(self.columns) * (letters + 1) > 40
 
 
 def line(name: str, x: Any, y: Any, colour: str, **style: Any) -> Spec:
@@ -48,39 +75,38 @@ def dots(name: str, x: Any, y: Any, colour: str | list[str], **style: Any) -> Sp
 def axis(title: str = "", values: Iterable[float | None] = ()) -> Spec:
     """A numeric axis, logarithmic if the `values` given call for it."""
     known = [value for value in values if value is not None and math.isfinite(value)]
-    spec: Spec = {"title": {"text": title}} if title else {}
+    spec: Spec = {"title": {"text": abbreviated([title], _LONGEST_TITLE)[0]}} if title else {}
     if not known or min(known) <= 0 or max(known) < _LOG_FROM_RATIO * min(known):
         return spec | {"type": "linear"}
-    ratio = max(known) / min(known)
-    # Ticks at 1, 2 and 5, or at each power of ten, or at those that plotly finds room for.
-    ticks = {"dtick": "D2" if ratio < 200 else 1} if ratio < 1e6 else {}
-    return spec | ticks | {"type": "log", "tickformat": ",~g"}
+    return spec | {"type": "log", "tickformat": ",~g"}
 
 
-def spans_decades(kind: type[Target], name: str) -> bool:
-    """Whether a metric may need a log scale, which one with a ceiling never does."""
-    metric = kind.metric_named(name)
-    return metric is None or metric.highest == math.inf
+def figure_axis(
+    kind: type[Target], figure: str, target: str, values: Iterable[float | None], words: str = ""
+) -> Spec:
+    """For a figure such as `val_rmse`, with its unit. One with a ceiling needs no log scale."""
+    metric = kind.metric_named(split_and_metric(figure)[1])
+    unit = metric.unit.format(target) if metric else ""
+    title = f"{words or kind.label_of(figure)} ({unit})" if unit else words or kind.label_of(figure)
+    return axis(title, values if metric is None or metric.highest == math.inf else ())
 
 
-def by_epoch(last: int, values: Iterable[float | None], clock: str = "epoch") -> Spec:
-    """The layout for curves of these values."""
+def by_epoch(last: float, yaxis: Spec, clock: str = "epoch") -> Spec:
+    """The layout for curves."""
     epochs = axis(clock) | ({"dtick": 1} if last <= _FEW_POINTS else {})
-    return {"xaxis": epochs, "yaxis": axis("", values), "hovermode": "x unified"}
+    return {"xaxis": epochs, "yaxis": yaxis, "hovermode": "x unified"}
+
+
+def time_axis(times: Sequence[str]) -> Spec:
+    """Labels at the positions 0, 1, …: as values, plotly would read some as numbers or dates."""
+    return axis() | {"tickvals": list(range(len(times))), "ticktext": times, "showgrid": False}
 
 
 def named_axis(title: str, names: Sequence[str], at: Iterable[float] | None = None) -> Spec:
-    """Names at the positions 0, 1, …: as values, plotly would read some as numbers or dates."""
-    return axis(title) | {
-        "tickvals": list(range(len(names)) if at is None else at),
-        "ticktext": [_shortened(name) for name in names],
-        "showgrid": False,
-    }
-
-
-def _shortened(name: str) -> str:
-    half = _LONGEST_TICK // 2
-    return name if len(name) <= _LONGEST_TICK else f"{name[: half - 1]}…{name[-half:]}"
+    """The same for names, each of which is shown."""
+    spec = time_axis(abbreviated(names, _LONGEST_TICK)) | axis(title)
+    places = {} if at is None else {"tickvals": list(at)}
+    return spec | places | {"brief": abbreviated(names, _LONGEST_TICK_ON_A_PHONE)}
 
 
 def thinned(count: int, most: int) -> np.ndarray:

@@ -8,10 +8,11 @@ from trainkit.report.html.charts import (
     ORANGE,
     Chart,
     Spec,
+    axis,
     by_epoch,
     curve,
+    figure_axis,
     line,
-    spans_decades,
     thinned,
 )
 from trainkit.runs.record import RunRecord
@@ -32,12 +33,12 @@ def training_curves(record: RunRecord) -> list[Chart]:
     if not record.data.target_kind.is_scored:
         return _reported_curves(record)
     rate, norm = _column(record, "lr", "rate", BLUE), _column(record, "grad_norm", "norm", BLUE)
-    from_zero = _layout(record, []) | {"yaxis": {"rangemode": "tozero"}}
+    from_zero = _layout(record, {"rangemode": "tozero"})
     shown = dict.fromkeys([LOSS, record.data.target_kind.headline.name, record.monitor.metric])
     return [
         *(_learning_curve(record, name) for name in shown),
         Chart("Learning rate", [rate], from_zero, height=180),
-        Chart("Gradient norm", [norm], _layout(record, norm["y"]), height=180),
+        Chart("Gradient norm", [norm], _layout(record, axis("", norm["y"])), height=180),
     ]
 
 
@@ -55,7 +56,7 @@ def _reported_curves(record: RunRecord) -> list[Chart]:
         Chart(
             title,
             data,
-            _layout(record, [y for each in data for y in each["y"]])
+            _layout(record, axis("", [y for each in data for y in each["y"]]))
             | {"showlegend": True}
             | _best_epoch(record),
         )
@@ -63,8 +64,8 @@ def _reported_curves(record: RunRecord) -> list[Chart]:
     ]
 
 
-def _layout(record: RunRecord, values: list[float | None]) -> Spec:
-    return by_epoch(int(record.history[-1][record.clock] or 0), values, record.clock)
+def _layout(record: RunRecord, yaxis: Spec) -> Spec:
+    return by_epoch(int(record.history[-1][record.clock] or 0), yaxis, record.clock)
 
 
 def _learning_curve(record: RunRecord, name: str) -> Chart:
@@ -80,8 +81,10 @@ def _learning_curve(record: RunRecord, name: str) -> Chart:
     if (level := levels.get(name)) is not None:
         epochs = data[0]["x"]
         data.append(line("baseline", epochs, [level] * len(epochs), GREY, dash="dash", width=1.5))
-    values = [value for trace in data for value in trace["y"] if spans_decades(kind, name)]
-    layout = _layout(record, values) | {"showlegend": True}
+    values = [value for trace in data for value in trace["y"]]
+    layout = _layout(record, figure_axis(kind, name, record.data.target, values)) | {
+        "showlegend": True
+    }
     return Chart(title, data, layout | _best_epoch(record), height=300)
 
 

@@ -5,7 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from trainkit.report.html.charts import GREY, INK, ORANGE, Chart, axis, curve, line, named_axis
+from trainkit.report.html.charts import (
+    GREY,
+    INK,
+    ORANGE,
+    Chart,
+    axis,
+    curve,
+    line,
+    named_axis,
+    time_axis,
+)
 from trainkit.runs.record import RunRecord
 
 _BAND = "rgba(224, 123, 40, 0.2)"
@@ -56,9 +66,8 @@ def _forecast(forecast: dict[str, Any], target: str, baseline: str) -> Chart:
         edges = np.concatenate([np.r_[upper[each], lower[each[::-1]], np.nan] for each in known])
         band = line("80% interval", around, edges, _BAND, width=8 * (len(x) == 2))
         data.insert(0, band | {"fill": "toself", "fillcolor": _BAND, "hoverinfo": "skip"})
-    ticks = np.unique(np.linspace(0, len(times) - 1, 9).astype(int)[1::2]).tolist()
     layout = {
-        "xaxis": named_axis("", [times[tick] for tick in ticks], ticks),
+        "xaxis": time_axis(times),
         "yaxis": axis(target),
         "showlegend": True,
         "hovermode": "x unified",

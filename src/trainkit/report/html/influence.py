@@ -1,78 +1,78 @@
-"""The monitored figure against each setting, and how much of its spread each accounts for."""
+"""How much of the spread of the trials each setting accounts for, alone and with another."""
 
-from collections import defaultdict
-from statistics import median
+import math
+from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from trainkit.common.sampling import sample
+from trainkit.common.text import counted, figure
 from trainkit.report.html.charts import (
     BLUE,
     GREY,
-    INK,
-    RED,
+    ORANGE,
+    Cell,
     Chart,
+    Matrix,
     Spec,
     axis,
-    dots,
-    line,
     named_axis,
-    spans_decades,
 )
-from trainkit.runs.ranking import Group
-from trainkit.runs.settings import as_text
-from trainkit.runs.summaries import Summary, shared_monitor
+from trainkit.report.html.settings import (
+    MOST_LEVELS,
+    MOST_SETTINGS,
+    RankedTrial,
+    in_order,
+    is_range,
+    settled,
+    values_of,
+)
+from trainkit.runs.summaries import shared_monitor
 from trainkit.targets.metric import Monitor
 
-RankedTrial = tuple[Group, Summary]
-
-_MOST_POINTS = 1000
-_MOST_LEVELS = 12  # past this, a numeric setting is a range rather than a few values
-_MOST_SETTINGS = 24
 _FEWEST_TRIALS = 4
+_MOST_HEAT_MAPS = 3
 
 
-def setting_charts(ranked: list[RankedTrial], keys: list[str]) -> list[Chart]:
-    settled = _settled(ranked)
-    monitor = shared_monitor(trial for _, trial in settled)
-    if all(trial.final.get(monitor.name) is None for _, trial in settled):
+@dataclass
+class Pair:
+    keys: tuple[str, str]
+    joint: float
+    together: float
+    """The share that the two explain beyond what each does alone."""
+    is_repeated: bool
+    """Whether trials share a combination, without which `together` holds the noise too."""
+
+
+def influence_charts(ranked: list[RankedTrial], keys: list[str]) -> list[Chart | Matrix]:
+    trials = settled(ranked)
+    monitor = shared_monitor(trial for _, trial in trials)
+    ranks = _ranks([monitor.cost(trial.final) for _, trial in trials])
+    if len(trials) < _FEWEST_TRIALS or ranks.var() == 0:
         return []
-    return [_against(key, settled, monitor) for key in keys[:_MOST_SETTINGS]]
-
-
-def influence_chart(ranked: list[RankedTrial], keys: list[str]) -> Chart | None:
-    settled = _settled(ranked)
-    monitor = shared_monitor(trial for _, trial in settled)
-    ranks = _ranks([monitor.cost(trial.final) for _, trial in settled])
-    if not keys or len(settled) < _FEWEST_TRIALS or ranks.var() == 0:
-        return None
-    shares = {key: explained(ranks, _levels(_values(key, settled))) for key in keys}
-    bars = sorted(((s, key, BLUE) for key, s in shares.items() if s is not None), reverse=True)
-    if not bars:
-        return None
-    if (by_all := explained(ranks, np.array([group.rank for group, _ in settled]))) is not None:
-        bars.append((1 - by_all, "seeds and splits", GREY))
-    lengths, names, colours = zip(*bars, strict=True)
-    trace = {
-        "type": "bar",
-        "orientation": "h",
-        "x": lengths,
-        "marker": {"color": colours},
-        "texttemplate": "%{x:.0%}",
-        "textposition": "outside",
-        "cliponaxis": False,
-        "hoverinfo": "skip",
-    }
-    layout = {
-        "xaxis": axis() | {"range": [0, 1.1], "tickformat": ".0%"},
-        "yaxis": named_axis("", names) | {"autorange": "reversed"},
-    }
-    caption = (
-        "The share of the variance in the trials’ ranks that each setting explains alone, less "
-        "what chance would. Settings that act or vary together need not add up to 100%."
-    )
-    return Chart("Which settings mattered", [trace], layout, caption, 60 + 32 * len(bars))
+    values = {key: values_of(key, trials) for key in keys[:MOST_SETTINGS]}
+    shares = {k: explained(ranks, _binned(v, len(v) ** (1 / 2))[0]) for k, v in values.items()}
+    alone = {key: share for key, share in shares.items() if share is not None}
+    if not alone:
+        return []
+    # Two ranges make a grid, so they need wider bins than one does.
+    levels = {key: _binned(values[key], len(trials) ** (1 / 3)) for key in alone}
+    pairs = [
+        _pair((one, other), ranks, levels[one][0], levels[other][0])
+        for one, other in combinations([k for k in alone if len(levels[k][1]) > 1], 2)
+    ]
+    pairs.sort(key=lambda pair: (pair.together, pair.joint), reverse=True)
+    by_all = explained(ranks, np.array([group.rank for group, _ in trials]))
+    small = [p for p in pairs if all(len(levels[key][1]) <= 2 * MOST_LEVELS for key in p.keys)]
+    return [
+        _shares(alone, pairs, None if by_all is None else 1 - by_all),
+        *(
+            _heat_map({key: levels[key] for key in pair.keys}, trials, monitor)
+            for place, pair in enumerate(small[:_MOST_HEAT_MAPS])
+            if pair.together or not place
+        ),
+    ]
 
 
 def explained(values: np.ndarray, levels: np.ndarray) -> float | None:
@@ -84,12 +84,91 @@ def explained(values: np.ndarray, levels: np.ndarray) -> float | None:
     return max(0.0, float(1 - left @ left / (len(values) - len(counts)) / values.var(ddof=1)))
 
 
-def _settled(ranked: list[RankedTrial]) -> list[RankedTrial]:
-    return [(g, t) for g, t in ranked if t.final or t.status == "diverged"]
+def _pair(keys: tuple[str, str], ranks: np.ndarray, one: np.ndarray, other: np.ndarray) -> Pair:
+    cells = one * (other.max() + 1) + other
+    share = explained(ranks, cells)
+    joint = 1.0 if share is None else share
+    together = joint - sum(explained(ranks, each) or 0 for each in (one, other))
+    # Among many pairs, some would seem to matter by chance: about two standard errors of it.
+    count = len(np.unique(cells))
+    chance = 2 * (1 - joint) * math.sqrt(2 * count / len(ranks) / max(1, len(ranks) - count))
+    return Pair(keys, joint, together if together > max(chance, 0.005) else 0.0, share is not None)
 
 
-def _values(key: str, ranked: list[RankedTrial]) -> list[Any]:
-    return [group.settings.get(key) for group, _ in ranked]
+def _shares(alone: dict[str, float], pairs: list[Pair], noise: float | None) -> Chart:
+    closest = {key: pair for pair in pairs[::-1] for key in pair.keys if pair.together}
+    bars = [
+        (key, share, closest[key].together if key in closest else 0.0)
+        for key, share in alone.items()
+    ]
+    bars.sort(key=lambda bar: bar[1] + bar[2], reverse=True)
+    names, own, shared = zip(
+        *bars, *[("seeds and splits", noise or 0.0, 0.0)] * (noise is not None), strict=True
+    )
+    bar: Spec = {
+        "type": "bar",
+        "orientation": "h",
+        "hovertemplate": "%{x:.0%} %{hovertext}<extra></extra>",
+    }
+    partners = [" × ".join(closest[name].keys) if name in closest else "" for name in names]
+    data = [
+        bar
+        | {
+            "name": "alone",
+            "x": own,
+            "hovertext": names,
+            "marker": {"color": [BLUE if name in alone else GREY for name in names]},
+        },
+        bar
+        | {"name": "with another", "x": shared, "hovertext": partners, "marker": {"color": ORANGE}},
+    ]
+    totals = np.add(own, shared)
+    data[-1] |= {
+        "text": [f"{total:.0%}" for total in totals],
+        "textposition": "outside",
+        "cliponaxis": False,
+        "constraintext": "none",
+    }
+    layout = {
+        "xaxis": axis() | {"range": [0, 1.15], "tickformat": ".0%"},
+        "yaxis": named_axis("", names) | {"autorange": "reversed"},
+        "barmode": "stack",
+        "showlegend": bool(closest),
+        "legend": {"traceorder": "normal"},
+    }
+    caption = (
+        "The share of the variance in the trials’ ranks that each setting explains, less what "
+        "chance would."
+    )
+    if closest:
+        caption += " Where one’s effect depends on another, both bars hold what they do together."
+    if not all(pair.is_repeated for pair in closest.values()):
+        caption += " With one trial for each combination, that includes luck. Add seeds to tell."
+    return Chart("Which settings mattered", data, layout, caption, 100 + 32 * len(names))
+
+
+def _heat_map(
+    levels: dict[str, tuple[np.ndarray, list[str]]], trials: list[RankedTrial], monitor: Monitor
+) -> Matrix:
+    # A page has more room downwards.
+    across, down = sorted(levels, key=lambda key: len(levels[key][1]))
+    (xs, columns), (ys, rows) = levels[across], levels[down]
+    costs = np.array([monitor.cost(trial.final) for _, trial in trials])
+    found = {
+        (y, x): costs[(ys == y) & (xs == x)]
+        for y, x in {*zip(ys.tolist(), xs.tolist(), strict=True)}
+    }
+    medians = [float(np.median(each)) for each in found.values()]
+    lost = "diverged" if any(trial.status == "diverged" for _, trial in trials) else "n/a"
+    cells = [[Cell()] * len(columns) for _ in rows]
+    for ((y, x), each), cost, rank in zip(found.items(), medians, _ranks(medians), strict=True):
+        hint = f"{down}={rows[y]}, {across}={columns[x]}: {counted(len(each), 'trial')}"
+        is_lost = math.isinf(cost)
+        shade = 0.0 if is_lost else (1 - rank / len(found)) ** 2
+        cells[y][x] = Cell(lost if is_lost else figure(monitor.sign * cost), shade, hint)
+    words = trials[0][1].target_kind.words_for(monitor.name)
+    caption = f"The median {words} over seeds and any other settings. Darker is better."
+    return Matrix(f"{down} × {across}", down, across, rows, columns, cells, caption)
 
 
 def _ranks(figures: list[float]) -> np.ndarray:
@@ -98,72 +177,11 @@ def _ranks(figures: list[float]) -> np.ndarray:
     return (counts.cumsum() - counts / 2)[place]
 
 
-def _is_range(values: list[Any]) -> bool:
-    return all(type(value) in (int, float) for value in values) and len(set(values)) > _MOST_LEVELS
-
-
-def _levels(values: list[Any]) -> np.ndarray:
-    if not _is_range(values):
-        return np.array([repr(value) for value in values])
-    bins = min(_MOST_LEVELS, round(len(values) ** 0.5))
-    return (_ranks(values) * bins / len(values)).astype(int)
-
-
-def _against(key: str, ranked: list[RankedTrial], monitor: Monitor) -> Chart:
-    values, figures = _values(key, ranked), [trial.final.get(monitor.name) for _, trial in ranked]
-    kind = ranked[0][1].target_kind
-    marks: list[Spec] = []
-    if _is_range(values):
-        # Values drawn evenly also span decades, but only those drawn by ratio crowd the low end.
-        x = np.array(values, float)
-        across = axis("", values if np.median(x) < x.max() / 4 else ())
-    else:
-        places, names = _in_order(values)
-        # Spread sideways, or the seeds of one value would hide each other.
-        x = places + np.random.default_rng(0).uniform(-0.18, 0.18, len(places))
-        across = named_axis("", names) | {"range": [-0.5, len(names) - 0.5]}
-        marks = [_medians(places, figures)]
-    shown = sample(len(ranked), _MOST_POINTS).tolist()
-    scored = [n for n in shown if figures[n] is not None]
-    diverged = [n for n in shown if figures[n] is None]
-    colours = [GREY if ranked[n][1].status == "pruned" else BLUE for n in scored]
-    data = [
-        dots("trials", x[scored], [figures[n] for n in scored], colours, opacity=0.6)
-        | {
-            "text": [f"#{ranked[n][0].rank}: {ranked[n][1].folder.name}" for n in scored],
-            "hovertemplate": "%{text}<br>%{y}<extra></extra>",
-        },
-        dots("diverged", x[diverged], [0.98] * len(diverged), RED, symbol="x", size=8)
-        | {"yaxis": "y2", "hoverinfo": "name"},
-        *marks,
-    ]
-    layout = {
-        "xaxis": across,
-        "yaxis": axis(
-            kind.words_for(monitor.name), figures if spans_decades(kind, monitor.metric) else ()
-        ),
-        "yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False},
-    }
-    caption = f"A sample of {len(shown):,} of {len(x):,} trials." * (len(shown) < len(x))
-    return Chart(key, data, layout, caption)
-
-
-def _in_order(values: list[Any]) -> tuple[np.ndarray, list[str]]:
-    """Each value's place among the distinct ones, numbers by size before all else, and names."""
-    distinct = {repr(value): value for value in values}
-    ordered = sorted(
-        distinct.values(), key=lambda v: (0, v) if type(v) in (int, float) else (1, as_text(v))
-    )
-    places = {repr(value): place for place, value in enumerate(ordered)}
-    return np.array([places[repr(value)] for value in values]), [*map(as_text, ordered)]
-
-
-def _medians(places: np.ndarray, figures: list[float | None]) -> Spec:
-    """A short bar at each value's median, as one line with gaps."""
-    by_place = defaultdict(list)
-    for place, value in zip(places.tolist(), figures, strict=True):
-        if value is not None:
-            by_place[place].append(value)
-    x = [end for place in by_place for end in (place - 0.3, place + 0.3, None)]
-    y = [level for each in by_place.values() for level in (median(each), median(each), None)]
-    return line("median", x, y, INK) | {"hoverinfo": "y+name"}
+def _binned(values: list[Any], bins: float) -> tuple[np.ndarray, list[str]]:
+    """Each value's level from 0, and the levels' names. A range is cut into bins of like size."""
+    if not is_range(values):
+        return in_order(values)
+    cut = (_ranks(values) * min(MOST_LEVELS, round(bins)) / len(values)).astype(int)
+    found, levels = np.unique(cut, return_inverse=True)
+    inside = (np.array(values)[cut == each] for each in found)
+    return levels, [f"{each.min():.3g} to {each.max():.3g}" for each in inside]

@@ -2,7 +2,9 @@
 
 import base64
 import hashlib
+import zlib
 from collections import Counter
+from collections.abc import Iterable
 from importlib import resources, util
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,7 @@ from trainkit.report.html.sweep import sweep_page
 from trainkit.runs.folders import REPORT_FILE, SWEEP_FILE, is_record_file, is_report
 from trainkit.runs.summaries import find_runs, sound_summaries
 
-_SCRIPTS = ("charts.js", "tables.js", "updates.js")
+_SCRIPTS = ("axes.js", "charts.js", "tables.js", "updates.js", "commands.js", "print.js")
 
 
 def write_report(folder: Path, output: Path | None = None) -> Path:
@@ -73,7 +75,8 @@ def _render(template: str, context: dict[str, Any]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["figure"] = figure
+    environment.filters |= {"figure": figure, "packed": _packed}
+    environment.filters["each"] = lambda items, macro: map(macro, items)
     environment.policies.update({"json.dumps_function": _json, "json.dumps_kwargs": {}})
     scripts = [_plotly(), *map(_asset, _SCRIPTS)]
     return environment.get_template(template).render(
@@ -84,6 +87,11 @@ def _render(template: str, context: dict[str, Any]) -> str:
 def _json(value: Any) -> str:
     # orjson hands `default` the arrays that are not contiguous.
     return orjson.dumps(value, lambda array: array.tolist(), orjson.OPT_SERIALIZE_NUMPY).decode()
+
+
+def _packed(fragments: Iterable[str]) -> str:
+    """HTML for tables.js to unpack on demand. Rows are much alike, so they shrink to little."""
+    return base64.b64encode(zlib.compress("\0".join(fragments).encode(), 4)).decode()
 
 
 def _asset(name: str) -> str:

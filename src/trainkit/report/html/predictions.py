@@ -1,18 +1,17 @@
 """Where the model is right and wrong on the validation rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from trainkit.report.html.charts import BLUE, GREY, Chart, axis, dots, line, named_axis
+from trainkit.report.html.charts import BLUE, GREY, Cell, Chart, Matrix, axis, dots, line
 from trainkit.report.html.forecasts import forecast_charts
 from trainkit.report.html.thresholds import threshold_charts
 from trainkit.runs.record import RunRecord
 
-_MOST_CLASSES_WITH_COUNTS = 20
 
-
-def prediction_charts(record: RunRecord) -> list[Chart]:
+def prediction_charts(record: RunRecord) -> Sequence[Chart | Matrix]:
     evidence, target = record.evidence, record.data.target
     if confusion := evidence.get("confusion"):
         return [_confusion_matrix(confusion, len(record.data.labels)), *threshold_charts(record)]
@@ -23,34 +22,19 @@ def prediction_charts(record: RunRecord) -> list[Chart]:
     return []
 
 
-def _confusion_matrix(confusion: dict[str, Any], classes: int) -> Chart:
+def _confusion_matrix(confusion: dict[str, Any], classes: int) -> Matrix:
     labels, counts = confusion["labels"], np.array(confusion["counts"])
-    cells = {
-        "type": "heatmap",
-        "z": counts / np.maximum(confusion["totals"], 1)[:, None],
-        "zmin": 0,
-        "zmax": 1,
-        # Mistakes are rare, so the scale leaves white quickly.
-        "colorscale": [[0, "#f6f8fb"], [0.02, "#dfeafa"], [1, BLUE]],
-        "showscale": False,
-        "xgap": 2,
-        "ygap": 2,
-        "text": [[str(count or "") for count in row] for row in counts.tolist()],
-        "texttemplate": "%{text}" if len(labels) <= _MOST_CLASSES_WITH_COUNTS else "",
-        "hovertext": [
-            [f"{actual} read as {read}: {count:,}" for read, count in zip(labels, row, strict=True)]
-            for actual, row in zip(labels, counts.tolist(), strict=True)
-        ],
-        "hovertemplate": "%{hovertext} (%{z:.0%})<extra></extra>",
-    }
-    layout = {
-        "xaxis": named_axis("predicted", labels),
-        "yaxis": named_axis("actual", labels) | {"autorange": "reversed"},
-    }
+    shares = counts / np.maximum(confusion["totals"], 1)[:, None]
+    cells = [[Cell()] * len(labels) for _ in labels]
+    for actual, read in zip(*counts.nonzero(), strict=True):
+        count, share = counts[actual, read], shares[actual, read]
+        hint = f"{labels[actual]} read as {labels[read]}: {count:,} ({share:.0%})"
+        # Mistakes are rare, so even one is shaded.
+        cells[actual][read] = Cell(f"{count:,}", 0.12 + 0.88 * share, hint)
     caption = "Shaded by the share of each actual class."
     if len(labels) < classes:
         caption += f" Of {classes:,} classes, the {len(labels)} that take part in most mistakes."
-    return Chart("Confusion matrix", [cells], layout, caption, 260 + 12 * len(labels))
+    return Matrix("Confusion matrix", "actual", "predicted", labels, labels, cells, caption)
 
 
 def _against_actual(points: dict[str, Any], target: str, rows: int) -> list[Chart]:
@@ -70,7 +54,7 @@ def _against_actual(points: dict[str, Any], target: str, rows: int) -> list[Char
         Chart(
             "Predicted against actual",
             scatter,
-            {"xaxis": axis(f"actual {target}"), "yaxis": axis("predicted")},
+            {"xaxis": axis(f"actual {target}"), "yaxis": axis(f"predicted {target}")},
             f"An exact prediction lies on the dashed line.{sampled}",
             340,
         ),
@@ -79,7 +63,7 @@ def _against_actual(points: dict[str, Any], target: str, rows: int) -> list[Char
             errors,
             {
                 "xaxis": axis(f"predicted {target}"),
-                "yaxis": axis("predicted − actual") | {"zeroline": True},
+                "yaxis": axis(f"predicted − actual {target}") | {"zeroline": True},
             },
             "A curve or a funnel is a pattern that the model has missed.",
             340,

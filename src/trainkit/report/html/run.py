@@ -9,7 +9,7 @@ from trainkit.report.html.curves import training_curves
 from trainkit.report.html.predictions import prediction_charts
 from trainkit.report.html.updates import replay
 from trainkit.report.html.weights import first_layer
-from trainkit.report.notes import notes_on_figures
+from trainkit.report.notes import notes_on_figures, verdict_in_words
 from trainkit.runs.record import RunRecord, read_run
 from trainkit.runs.settings import as_text, title
 from trainkit.targets.metric import LOSS, OBJECTIVE, SPLIT_WORDS, figure_name
@@ -28,6 +28,7 @@ def run_page(folder: Path) -> dict[str, Any]:
         "title": title(record.config, record.data.target),
         "folder": folder.resolve().name,
         "record": record,
+        "meaning": verdict_in_words(record.verdict) if record.verdict else "",
         "tiles": _tiles(record),
         "curves": training_curves(record),
         "replay": replay(record),
@@ -67,7 +68,13 @@ def _tiles(record: RunRecord) -> list[Tile]:
                 Tile(capitalised(kind.words_for(key)), figure(record.final[key]), interval)
             )
     if baseline := record.baseline:
-        tiles.append(Tile("Baseline", figure(baseline.figures.get(metric)), baseline.kind))
+        tiles.append(
+            Tile(
+                f"Baseline {kind.headline.label}",
+                figure(baseline.figures.get(metric)),
+                baseline.kind,
+            )
+        )
     if record.line:
         for name, value in record.line.items():
             tiles.append(Tile(name, figure(value), "intercept" if name == "b" else "slope"))

@@ -9,8 +9,10 @@ from pydantic import BaseModel
 from trainkit.common.text import capitalised, figure
 from trainkit.evaluation.ranking.comparison import compare
 from trainkit.report.html.bands import overlay
-from trainkit.report.html.influence import influence_chart, setting_charts
+from trainkit.report.html.influence import influence_charts
+from trainkit.report.html.rows import row_details
 from trainkit.report.html.run import Tile, interval_text
+from trainkit.report.html.settings import setting_charts
 from trainkit.runs.folders import SWEEP_FILE
 from trainkit.runs.json_files import read_json
 from trainkit.runs.ranking import Comparison
@@ -32,7 +34,7 @@ class PlanHead(BaseModel):
 def sweep_page(folder: Path, runs: list[Path]) -> dict[str, Any]:
     trials = read_summaries(runs)
     rankings = [
-        _ranking(folder, on_one_data, charted=place < _MOST_RANKINGS_CHARTED)
+        _ranking(folder, on_one_data, len(trials), charted=place < _MOST_RANKINGS_CHARTED)
         for place, on_one_data in enumerate(by_data(trials))
     ]
     statuses: Counter[str] = Counter(trial.status for trial in trials)
@@ -43,13 +45,14 @@ def sweep_page(folder: Path, runs: list[Path]) -> dict[str, Any]:
         "title": rankings[0]["title"] if len(rankings) == 1 else f"{len(rankings):,} data sets",
         "folder": folder.resolve().name,
         "command": plan and plan.origin["command"],
+        "working_folder": plan and plan.origin.get("working_folder"),
         "statuses": statuses,
         "rankings": rankings,
         "as_text": as_text,
     }
 
 
-def _ranking(folder: Path, trials: list[Summary], charted: bool) -> dict[str, Any]:
+def _ranking(folder: Path, trials: list[Summary], runs: int, charted: bool) -> dict[str, Any]:
     comparison = compare(trials)
     by_folder = {str(trial.folder): trial for trial in trials}
     ranked = [(g, by_folder[name]) for g in comparison.groups for name in g.folders]
@@ -62,8 +65,12 @@ def _ranking(folder: Path, trials: list[Summary], charted: bool) -> dict[str, An
         "statuses": {trial.status for trial in trials},
         "tiles": _tiles(comparison, kind),
         "folders": [str(Path(g.folders[0]).relative_to(folder)) for g in comparison.groups],
-        "overlay": overlay(comparison) if charted else None,
-        "influence": influence_chart(ranked, keys),
+        "overlay": overlay(comparison, trials[0].target) if charted else None,
+        "influence": influence_charts(ranked, keys),
+        "rows": (
+            row_details(comparison, group, [by_folder[f] for f in group.folders], folder, runs)
+            for group in comparison.groups
+        ),
         "settings": setting_charts(ranked, keys),
     }
 

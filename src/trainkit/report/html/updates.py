@@ -17,31 +17,54 @@ _MOST_TENSORS, _MOST_LISTED = 12, 4
 @dataclass
 class Replay:
     charts: list[Chart]
-    """In each, the slider moves the last trace."""
+    """In each, the slider moves the last traces."""
     frames: list[dict[str, Any]]
-    """For each stop of the slider: its label, its four steps, and each chart's moving trace."""
+    """For each stop of the slider: its label, its steps, and each chart's moving traces."""
+    note: str
 
 
 def replay(record: RunRecord) -> Replay | None:
     if not record.trace:
         return None
-    updates = [record.trace[place] for place in thinned(len(record.trace), _MOST_UPDATES)]
-    texts = [
+    places = thinned(len(record.trace), _MOST_UPDATES)
+    updates = [record.trace[place] for place in places]
+    frames: list[dict[str, Any]] = [
         {
             "label": f"Update {update['step']:,} of {len(record.trace):,}",
             "steps": [_text(update[s]) for s in ("predictions", "loss", "gradients", "weights")],
         }
         for update in updates
     ]
-    if points := record.evidence.get("line"):
-        fit = LineFit(**points)
-        path = np.array([fit.start, *(list(u["weights"].values()) for u in updates)], float)
-        texts.insert(0, {"label": "Start", "steps": ["", "", "", _text(fit.named(fit.start))]})
-        moving = [fit.through_points(path, record.data.target), fit.down_the_surface(path)]
-    else:
-        moving = [_batch_losses(updates)]
-    frames = [text | {"traces": [stops[n] for _, stops in moving]} for n, text in enumerate(texts)]
-    return Replay([chart for chart, _ in moving], frames)
+    if not (points := record.evidence.get("line")):
+        chart, stops = _batch_losses(updates)
+        frames = [frame | {"traces": [[stop]]} for frame, stop in zip(frames, stops, strict=True)]
+        return Replay(
+            [chart], frames, "These are the network’s own numbers, on the data as scaled."
+        )
+    fit, target = LineFit(**points), record.data.target
+    # Row n holds the weights that update n + 1 starts from, and that its loss is of.
+    weights = np.array([fit.start, *(list(u["weights"].values()) for u in record.trace)], float)
+    kept = np.union1d(places, places + 1)
+    moving = [fit.through_points(weights[kept], target), fit.down_the_surface(weights[kept])]
+    for frame, update, place, at in zip(
+        frames, updates, places, kept.searchsorted(places), strict=True
+    ):
+        frame["traces"] = [stops[at : at + 2] for _, stops in moving]
+        before, after = (_equation(fit, row, target) for row in weights[place : place + 2])
+        named = (f"{name} = {figure(value)}" for name, value in fit.named(weights[place]).items())
+        frame["steps"][0] += f"\nfrom {', '.join(named)}"
+        if fit.is_scaled:
+            loss = None if update["loss"] is None else update["loss"] * fit.y_scaling[1] ** 2
+            frame["steps"] += [before, figure(loss), "", after]
+    note = "Training works on scaled data. In grey are the same line and loss in your file’s units."
+    return Replay([chart for chart, _ in moving], frames, note * fit.is_scaled)
+
+
+def _equation(fit: LineFit, weights: np.ndarray, target: str) -> str:
+    slope, bias = fit.in_units(weights)
+    return (
+        f"{target} = {figure(slope)} × {fit.x_name} {'−' if bias < 0 else '+'} {figure(abs(bias))}"
+    )
 
 
 def _batch_losses(updates: list[dict[str, Any]]) -> tuple[Chart, list[dict[str, Any]]]:

@@ -12,6 +12,7 @@ from trainkit.runs.export import MODEL_FILE, Export
 from trainkit.runs.json_files import read_json
 
 _MOST_INPUTS, _MOST_UNITS, _MOST_TILES, _MOST_PIXELS = 40, 64, 8, 64
+_ABOVE = {"x": 1, "xanchor": "right", "lenmode": "pixels", "len": 170}
 
 
 def first_layer(folder: Path) -> Chart | None:
@@ -63,14 +64,14 @@ def _by_input(name: str, weights: np.ndarray, features: list[str]) -> Chart:
         layout["xaxis"] = axis("weight") | {"zeroline": True}
         trace = _bars(matrix[:, 0], features)
     else:
-        layout["xaxis"] = axis("unit") | {"showgrid": False, "dtick": -(-matrix.shape[1] // 16)}
+        layout["xaxis"] = axis("unit") | {"showgrid": False, "nticks": min(matrix.shape[1], 6)}
         trace = _heatmap(matrix) | {
             "xgap": 1,
             "ygap": 1,
             "text": [[feature] * matrix.shape[1] for feature in features],
             "hovertemplate": "%{text} to unit %{x}: %{z:.4g}<extra></extra>",
         }
-    return Chart(name, [trace], layout, caption, 110 + 20 * len(features))
+    return Chart(name, [trace], layout, caption, 140 + 20 * len(features))
 
 
 def _bars(weights: np.ndarray, features: list[str]) -> Spec:
@@ -104,7 +105,7 @@ def _tiles(name: str, weights: np.ndarray, channels: list[str]) -> Chart:
     if units < len(weights):
         caption += f" The first {units} of {len(weights):,} units."
     trace = _heatmap(mosaic) | {"hovertemplate": "%{z:.4g}<extra></extra>", "hoverongaps": False}
-    return Chart(name, [trace], layout, caption, 100 + 100 * len(channels))
+    return Chart(name, [trace], layout, caption, 130 + 100 * len(channels))
 
 
 def _heatmap(values: np.ndarray) -> Spec:
@@ -113,5 +114,5 @@ def _heatmap(values: np.ndarray) -> Spec:
         "z": np.ascontiguousarray(values),
         "zmid": 0,
         "colorscale": [[0, BLUE], [0.5, "#f7f7f7"], [1, ORANGE]],
-        "colorbar": {"thickness": 10, "outlinewidth": 0},
+        "colorbar": {"orientation": "h", "thickness": 8, "outlinewidth": 0, **_ABOVE},
     }

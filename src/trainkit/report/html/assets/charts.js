@@ -4,6 +4,7 @@
 const AXIS = {
   automargin: true,
   ticks: "",
+  ticklabeloverflow: "allow",
   ticklabelstandoff: 4,
   gridcolor: "#edf0f4",
   zeroline: false,
@@ -43,7 +44,17 @@ function inert(value, key) {
 
 function draw(chart, json) {
   const { data, layout } = inert(JSON.parse(json));
+  const isNew = !chart.data;
+  chart.axes = structuredClone({ xaxis: layout.xaxis, yaxis: layout.yaxis });
+  for (const [name, spec] of Object.entries(chart.axes)) {
+    if (spec) Object.assign(layout[name], ticksFor(chart, name, spec));
+  }
   Plotly.react(chart, data, { ...layout, template: THEME }, OPTIONS);
+  relabel(chart);
+  if (!isNew) return;
+  chart.on("plotly_restyle", () => relabel(chart));
+  // Not after its own change, which could go back and forth as labels take and give room.
+  chart.on("plotly_relayout", (change) => /\.tick/.test(Object.keys(change)) || relabel(chart));
 }
 
 function drawn(chart) {
@@ -51,13 +62,11 @@ function drawn(chart) {
   return chart;
 }
 
-const charts = document.querySelectorAll(".chart");
 const watcher = new IntersectionObserver(
   (entries) => entries.forEach((entry) => entry.isIntersecting && drawn(entry.target)),
   { rootMargin: "400px" },
 );
-charts.forEach((chart) => watcher.observe(chart));
-addEventListener("beforeprint", () => charts.forEach(drawn));
+document.querySelectorAll(".chart").forEach((chart) => watcher.observe(chart));
 
 // A sweep's legend is a checkbox for each rank, shared by its curves.
 for (const box of document.querySelectorAll(".legend input")) {

@@ -1,7 +1,8 @@
-// Sorts each leaderboard, and lays out only as many of its rows as have been asked for.
+// Sorts each leaderboard, opens its rows, and lays out only as many as have been asked for.
 "use strict";
 
 const MORE_ROWS = 200;
+const PRINTED_ROWS = 1000;
 const collator = new Intl.Collator("en", { numeric: true });
 
 function sortKey(cell) {
@@ -18,6 +19,12 @@ function compareKeys(a, b, direction) {
   );
 }
 
+async function unpacked(base64) {
+  const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return (await new Response(stream).text()).split("\0");
+}
+
 for (const board of document.querySelectorAll(".leaderboard")) {
   const body = board.querySelector("tbody");
   const headings = board.querySelectorAll("th");
@@ -26,13 +33,36 @@ for (const board of document.querySelectorAll(".leaderboard")) {
   let rows = ranked;
   let shown = ranked.filter((row) => !row.hidden).length;
 
+  let details = null;
+  const opened = new Map();
+
   const show = () => {
-    body.replaceChildren(...rows.slice(0, shown));
+    const count = Math.max(shown, document.body.classList.contains("paper") ? PRINTED_ROWS : 0);
+    body.replaceChildren(...rows.slice(0, count).flatMap((row) => [row, opened.get(row) ?? []].flat()));
     for (const row of body.rows) row.hidden = false;
-    more.hidden = shown >= rows.length;
-    more.textContent = `Show more (${(rows.length - shown).toLocaleString("en")} left)`;
+    more.hidden = count >= rows.length;
+    more.textContent = `Show more (${(rows.length - count).toLocaleString("en")} left)`;
   };
 
+  const toggle = async (row) => {
+    const html = (await (details ??= unpacked(board.querySelector(":scope > script").textContent)))[ranked.indexOf(row)];
+    row.querySelector("button").ariaExpanded = !opened.has(row);
+    if (opened.has(row)) {
+      opened.get(row).querySelectorAll(".chart").forEach((chart) => Plotly.purge(chart));
+      opened.get(row).remove();
+      opened.delete(row);
+      return;
+    }
+    row.insertAdjacentHTML("afterend", `<tr class="opened"><td colspan="${headings.length}"><div>${html}</div></td></tr>`);
+    opened.set(row, row.nextElementSibling);
+    opened.get(row).querySelectorAll(".chart").forEach(drawn);
+  };
+
+  body.addEventListener("click", ({ target }) => {
+    const row = target.closest("tr");
+    if (ranked.includes(row)) toggle(row);
+  });
+  addEventListener("paper", show);
   headings.forEach((heading, column) => {
     heading.addEventListener("click", () => {
       const direction = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;

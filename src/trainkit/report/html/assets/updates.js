@@ -12,10 +12,13 @@ for (const section of document.querySelectorAll("#updates")) {
   const show = () => {
     const { label, steps, traces } = frames[slider.value];
     section.querySelector("output").textContent = label;
-    section.querySelectorAll(".steps dd").forEach((step, at) => (step.textContent = steps[at]));
+    [...section.querySelectorAll(".steps .scaled"), ...section.querySelectorAll(".steps .note")].forEach(
+      (step, at) => (step.textContent = steps[at] ?? ""),
+    );
     section.querySelectorAll(".chart").forEach((chart, at) => {
-      const { x, y } = traces[at];
-      Plotly.restyle(drawn(chart), { x: [x], y: [y] }, chart.data.length - 1);
+      const moving = traces[at];
+      const places = [...drawn(chart).data.keys()].slice(-moving.length);
+      Plotly.restyle(chart, { x: moving.map((it) => it.x), y: moving.map((it) => it.y) }, places);
     });
   };
 
