@@ -8,13 +8,18 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), ROOT / "experiments/results/README.md"]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), ROOT / "experiments/results/README.md"]
 
 
 def blocks(page):
     """Each fenced block as (the file that the line above names, language, content)."""
     pattern = r"(?:`([\w/.]+)`:\n\n)?```(\w+)\n(.*?)```"
     return re.findall(pattern, (ROOT / page).read_text(), re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 def follow(page, cli, capsys, adapt=lambda words: words):
@@ -29,7 +34,8 @@ def follow(page, cli, capsys, adapt=lambda words: words):
             exec(content, {})
             printed = capsys.readouterr().out
         else:
-            results = [cli(*adapt(shlex.split(line)[1:])) for line in content.splitlines()]
+            lines = content.replace("\\\n", "").splitlines()
+            results = [cli(*adapt(shlex.split(line)[1:])) for line in lines]
             assert [result.status for result in results] == [0] * len(results), results
             printed += "".join(result.out for result in results)
     return printed
@@ -54,12 +60,16 @@ def test_the_example_of_a_module_of_ones_own(cli, capsys):
     assert "best validation mcc" in printed
 
 
+def test_the_examples_of_a_dataset_and_a_step_of_ones_own(cli, capsys):
+    assert "val_distance" in follow("docs/own-data.md", cli, capsys)
+
+
 def test_the_python_example_for_sweeps(cli, capsys):
-    cli("samples", ".")
+    cli("samples", "samples")
     [code] = [content for _, language, content in blocks("docs/sweeps.md") if language == "python"]
     exec(code, names := {})
     assert len(names["sweep"].runs) == 4
-    assert "trainkit run task=table data.path=iris.csv" in capsys.readouterr().out
+    assert "trainkit run task=table data.path=samples/iris.csv" in capsys.readouterr().out
 
 
 def test_the_config_reference_is_current(capsys):
@@ -69,8 +79,10 @@ def test_the_config_reference_is_current(capsys):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), target
 
 
 def test_the_example_for_scikit_learn(cli, capsys):
