@@ -171,9 +171,12 @@ def test_print_has_every_row_and_nothing_over_its_border(page, long_board):
     assert rows.count() == 15
 
     page.emulate_media(media="null")
-    page.evaluate("addEventListener('beforeprint', () => window.printed = document.body.innerText)")
+    page.evaluate("counts = []")
+    page.evaluate(
+        "addEventListener('paper', () => counts.push(document.querySelector('tbody').rows.length))"
+    )
     page.pdf(format="A4")
-    assert "Show more" not in page.evaluate("printed") and rows.count() == 15
+    assert page.evaluate("counts") == [40, 15]  # and not back and forth while pages are counted
 
 
 @pytest.mark.parametrize("width", [360, 1280])

@@ -76,6 +76,8 @@ def axis(title: str = "", values: Iterable[float | None] = ()) -> Spec:
     """A numeric axis, logarithmic if the `values` given call for it."""
     known = [value for value in values if value is not None and math.isfinite(value)]
     spec: Spec = {"title": {"text": abbreviated([title], _LONGEST_TITLE)[0]}} if title else {}
+    if len(set(known)) == 1:  # or the axis would span its last digit
+        spec["rangemode"] = "tozero"
     if not known or min(known) <= 0 or max(known) < _LOG_FROM_RATIO * min(known):
         return spec | {"type": "linear"}
     return spec | {"type": "log", "tickformat": ",~g"}

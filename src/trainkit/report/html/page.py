@@ -34,7 +34,7 @@ def write_report(folder: Path, output: Path | None = None) -> Path:
         ):
             html = _render("run.html", run_page(runs[0]))
         else:
-            html = _render("sweep.html", _with_skipped(sweep_page(folder, runs), skipped))
+            html = _render("sweep.html", _with_skipped(sweep_page(folder, summaries), skipped))
     except UserError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError, jinja2.UndefinedError) as error:

@@ -17,7 +17,7 @@ from trainkit.runs.folders import SWEEP_FILE
 from trainkit.runs.json_files import read_json
 from trainkit.runs.ranking import Comparison
 from trainkit.runs.settings import as_text
-from trainkit.runs.summaries import Summary, by_data, read_summaries
+from trainkit.runs.summaries import Summary, by_data
 from trainkit.targets.metric import SPLIT_WORDS, split_and_metric
 from trainkit.targets.target import Target
 
@@ -31,8 +31,7 @@ class PlanHead(BaseModel):
     size: int
 
 
-def sweep_page(folder: Path, runs: list[Path]) -> dict[str, Any]:
-    trials = read_summaries(runs)
+def sweep_page(folder: Path, trials: list[Summary]) -> dict[str, Any]:
     rankings = [
         _ranking(folder, on_one_data, len(trials), charted=place < _MOST_RANKINGS_CHARTED)
         for place, on_one_data in enumerate(by_data(trials))

@@ -64,14 +64,18 @@ def _by_input(name: str, weights: np.ndarray, features: list[str]) -> Chart:
         layout["xaxis"] = axis("weight") | {"zeroline": True}
         trace = _bars(matrix[:, 0], features)
     else:
-        layout["xaxis"] = axis("unit") | {"showgrid": False, "nticks": min(matrix.shape[1], 6)}
+        layout["xaxis"] = axis() | {
+            "tickprefix": "unit ",
+            "showgrid": False,
+            "nticks": min(matrix.shape[1], 4),
+        }
         trace = _heatmap(matrix) | {
             "xgap": 1,
             "ygap": 1,
             "text": [[feature] * matrix.shape[1] for feature in features],
             "hovertemplate": "%{text} to unit %{x}: %{z:.4g}<extra></extra>",
         }
-    return Chart(name, [trace], layout, caption, 140 + 20 * len(features))
+    return Chart(name, [trace], layout, caption, 120 + 20 * len(features))
 
 
 def _bars(weights: np.ndarray, features: list[str]) -> Spec:
@@ -96,7 +100,7 @@ def _tiles(name: str, weights: np.ndarray, channels: list[str]) -> Chart:
     rows = [height * (row + 0.5) - 1 for row in range(len(channels))]
     square = {"constrain": "domain", "showline": False}
     layout = {
-        "xaxis": named_axis("unit", [str(unit) for unit in range(units)], columns) | square,
+        "xaxis": named_axis("", [f"unit {unit}" for unit in range(units)], columns) | square,
         "yaxis": named_axis("", channels, rows)
         | square
         | {"autorange": "reversed", "scaleanchor": "x"},

@@ -19,6 +19,8 @@ function onPaper(printing) {
   }
 }
 
-addEventListener("beforeprint", () => onPaper(true));
-addEventListener("afterprint", () => onPaper(false));
-matchMedia("print").addEventListener("change", (media) => onPaper(media.matches));
+// Chromium goes back to the screen's media for a moment as it prints, and counts the pages then.
+let isPrinting = false;
+addEventListener("beforeprint", () => onPaper((isPrinting = true)));
+addEventListener("afterprint", () => onPaper((isPrinting = false)));
+matchMedia("print").addEventListener("change", (media) => onPaper(isPrinting || media.matches));
