@@ -143,9 +143,8 @@ class Classifier(ClassifierMixin, _Estimator):
         spelled = [str(each) for each in self.classes_]
         self._labels = _as_labels(spelled)
         settings = {"data__objective": "classification"}
-        if (positive := self._settings.get("data__positive")) is not None and str(
-            positive
-        ) in spelled:
+        positive = self._settings.get("data__positive")
+        if positive is not None and str(positive) in spelled:
             settings["data__positive"] = self._labels[spelled.index(str(positive))]
         labels = pl.Series(name, self._labels).gather(codes)
         return self._train(X, labels, sample_weight, **settings)

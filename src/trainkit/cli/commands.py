@@ -18,6 +18,8 @@ _SHORTHANDS = {
     "sequence": "Train a forecaster on a series",
 }
 _READING = ("encoding", "separator", "decimal", "header", "sheet", "date_format")
+_OUTPUT = "the CSV to write; by default, standard output"
+_INTERVAL = "add lower and upper, which hold the true value in this share of rows, such as 0.8"
 _OVERWRITE = "replace the file even if trainkit did not write it"
 
 
@@ -93,17 +95,10 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
 
     add = model_command("predict", "Predict for new rows, images or steps", _predict)
     add("input", type=_path, metavar="INPUT")
-    add(
-        "--output", type=_path, metavar="FILE", help="the CSV to write; by default, standard output"
-    )
+    add("--output", type=_path, metavar="FILE", help=_OUTPUT)
     add("--overwrite", action="store_true", help=_OVERWRITE)
     add("--rolling", action="store_true", help="forecast each row of a series from those before it")
-    add(
-        "--interval",
-        type=float,
-        metavar="SHARE",
-        help="add lower and upper, which hold the true value in this share of rows, such as 0.8",
-    )
+    add("--interval", type=float, metavar="SHARE", help=_INTERVAL)
     reading_options(add)
 
     add = model_command("evaluate", "Score a model on new labelled data", _evaluate)
@@ -141,20 +136,18 @@ def _shorthand(args: argparse.Namespace, rest: list[str], command: str) -> int:
     from trainkit.cli.run import run
     from trainkit.config.overrides import literal
 
-    keys = {"command": "task", "output": "out"} | {
-        n: f"data.{n}" for n in ("path", "target", "window")
-    }
+    keys = {"command": "task", "output": "out"}
+    keys |= {name: f"data.{name}" for name in ("path", "target", "window")}
     values = {key: getattr(args, name, None) for name, key in keys.items()}
     given = [literal(key, value) for key, value in values.items() if value is not None]
     return run(rest, command, f"trainkit {args.command}", given)
 
 
 def _samples(args: argparse.Namespace) -> None:
-    from trainkit.common.terminal import say
     from trainkit.inputs.samples import write_samples
 
     for path in write_samples(args.folder):
-        say(str(path))
+        terminal.say(str(path))
 
 
 def _predict(args: argparse.Namespace) -> None:
@@ -186,9 +179,8 @@ def _explain(args: argparse.Namespace) -> None:
 
 
 def _export(args: argparse.Namespace) -> None:
-    from trainkit.inference.predictor import load
-
-    remarks = load(args.run, args.trust_code).export(args.onnx, args.end_to_end, args.overwrite)
+    model = trainkit.load(args.run, args.trust_code)
+    remarks = model.export(args.onnx, args.end_to_end, args.overwrite)
     terminal.say(f"Wrote {args.onnx}")
     for remark in remarks:
         terminal.paragraph(remark)
@@ -209,10 +201,9 @@ def _compare(args: argparse.Namespace) -> None:
 
 
 def _report(args: argparse.Namespace) -> None:
-    from trainkit.common.terminal import say
     from trainkit.report.html.page import write_report
 
-    say(str(write_report(args.folder, args.output)))
+    terminal.say(str(write_report(args.folder, args.output)))
 
 
 def _resume(args: argparse.Namespace) -> int:

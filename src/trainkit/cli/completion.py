@@ -56,4 +56,4 @@ def _overrides(before: list[str], word: str) -> list[str]:
     keys = [*flatten(composer.compose(chosen)), *GROUPS, "hydra/launcher", "hydra/sweeper"]
     depth = word.count(".") + 1
     found = (key.split(".", depth) for key in keys if key.startswith(word))
-    return sorted({".".join(parts[:depth]) + (".", "=")[len(parts) <= depth] for parts in found})
+    return sorted({".".join(key[:depth]) + ("." if key[depth:] else "=") for key in found})

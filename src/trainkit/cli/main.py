@@ -59,8 +59,10 @@ def _exit_status(act: Callable[[], int]) -> int:
         if is_out_of_memory(error):
             remark(OUT_OF_MEMORY)
             return 1
-        if not isinstance(error, UserError | OSError):
-            raise
-        is_wrong_input = isinstance(error, UserError)
-        remark(str(error) if is_wrong_input else f"Cannot go on: {error}")
-        return 2 if is_wrong_input else 1
+        if isinstance(error, UserError):
+            remark(str(error))
+            return 2
+        if isinstance(error, OSError):
+            remark(f"Cannot go on: {error}")
+            return 1
+        raise

@@ -64,15 +64,16 @@ def run(
     typed = composer.parse(args.overrides, args.multirun)
     _refuse_contradictions(given, typed)
     overrides = [*given, *typed]
+    fixed = [override for override in overrides if not override.swept]
     if args.help or args.hydra_help:
-        args.overrides = composer.for_hydra([o for o in overrides if not o.swept])
+        args.overrides = composer.for_hydra(fixed)
         show = composer.hydra.app_help if args.help else composer.hydra.hydra_help
         show(composer.config_name, parser, args)
         return 0
 
-    origin = Origin(command=command, working_folder=str(Path.cwd()), config_folders=folders)
     if args.cfg or args.info:
-        return _describe(composer, [o for o in overrides if not o.swept], args)
+        return _describe(composer, fixed, args)
+    origin = Origin(command=command, working_folder=str(Path.cwd()), config_folders=folders)
     plan = make_plan(composer, overrides, args.multirun, origin)
 
     from trainkit.launch.execute import start  # only once the config is known to be right

@@ -43,9 +43,8 @@ def generators_in(owner: Any) -> list[Any]:
     """Those among its attributes, and theirs, such as a loader's, a Dataset's or a transform's."""
     found, seen = [owner], {id(owner)}
     for thing in found:
-        parts = (
-            thing if isinstance(thing, list | tuple) else getattr(thing, "__dict__", {}).values()
-        )
+        is_sequence = isinstance(thing, list | tuple)
+        parts = thing if is_sequence else getattr(thing, "__dict__", {}).values()
         if isinstance(thing, ModuleType | type) or len(parts) > _LONGEST_LIST:
             continue
         for part in parts:

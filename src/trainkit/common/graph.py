@@ -91,9 +91,7 @@ class Graph:
         return self.several(kind, 1, *inputs, **attributes)[0]
 
     def several(self, kind: str, count: int, *inputs: Any, **attributes: Any) -> list[Value]:
-        names = [
-            (each if isinstance(each, Value) else self._constant(each)).name for each in inputs
-        ]
+        names = [self._as_value(each).name for each in inputs]
         results = [f"trainkit/{len(self.nodes)}.{number}" for number in range(count)]
         self.nodes.append(self.onnx.helper.make_node(kind, names, results, **attributes))
         return [Value(self, name) for name in results]
@@ -115,7 +113,9 @@ class Graph:
         opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("ai.onnx.ml", 2)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
-    def _constant(self, content: Any) -> Value:
+    def _as_value(self, content: Any) -> Value:
+        if isinstance(content, Value):
+            return content
         array, name = np.asarray(content), f"trainkit/constant {len(self.constants)}"
         array = np.asarray(content, object) if array.dtype.kind == "U" else array
         self.constants.append(self.onnx.numpy_helper.from_array(array, name))

@@ -45,13 +45,18 @@ def shortened(text: str) -> str:
     return printable(text if len(text) <= 60 else f"{text[:59]}…").replace("\n", "\\n")
 
 
+def elided(name: str, longest: int) -> str:
+    """The middle gives way, since the end may be a value or a category."""
+    half = longest // 2
+    return f"{name[: longest - half - 1]}…{name[-half:]}" if len(name) > longest else name
+
+
 def abbreviated(names: Iterable[str], longest: int) -> list[str]:
     """The names cut to a length, in such a way that those that differ still do."""
-    names, half = list(names), longest // 2
+    names = list(names)
     alike = defaultdict(list)
     for name in dict.fromkeys(names):
-        cut = f"{name[: longest - half - 1]}…{name[-half:]}" if len(name) > longest else name
-        alike[cut].append(name)
+        alike[elided(name, longest)].append(name)
     brief: dict[str, str] = {}
     for cut, group in alike.items():
         # Show where they part, from the start of that word if it is near.
@@ -59,9 +64,9 @@ def abbreviated(names: Iterable[str], longest: int) -> list[str]:
         parting = next((n for n, each in letters if len(set(each)) > 1), min(map(len, group)))
         start = len(re.sub(rf"[^\W_]{{1,{longest // 3}}}\Z", "", group[0][:parting]))
         for name in group:
-            rest = (
-                name[start:] if len(name) - start < longest else f"{name[start:][: longest - 2]}…"
-            )
+            rest = name[start:]
+            if len(rest) >= longest:
+                rest = f"{rest[: longest - 2]}…"
             text = f"…{rest}" if len(group) > 1 and len(name) > longest else cut
             if text in brief:
                 number = f" #{len(brief) + 1}"

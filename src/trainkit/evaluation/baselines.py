@@ -55,9 +55,9 @@ def scored_baselines(
     ]
     best = min(scored, key=lambda baseline: baseline.errors.mean())
     others = [baseline for baseline in scored if baseline is not best]
-    return Baselines(
-        best, others, best if linear is None else _score("linear", linear, rows, target)
-    )
+    if linear is None:
+        return Baselines(best, others, linear=best)
+    return Baselines(best, others, _score("linear", linear, rows, target))
 
 
 def linear_outputs(dataset: Dataset) -> np.ndarray:
@@ -89,15 +89,10 @@ def _inputs(split: Split, rows: np.ndarray | None = None) -> Iterator[np.ndarray
 
 def _score(kind: str, outputs: np.ndarray, rows: Split, target: Target) -> ScoredBaseline:
     y, weights = rows.targets, rows.weights
-    metrics = [
-        metric for metric in target.metrics if metric.name in target.baseline_figures.values()
-    ]
+    names = target.baseline_figures  # a metric's name, by the name that it is stored under
+    metrics = [metric for metric in target.metrics if metric.name in names.values()]
     measured = target.measure(metrics, outputs, y, weights)
-    figures = {
-        stored: measured[name]
-        for stored, name in target.baseline_figures.items()
-        if name in measured
-    }
+    figures = {stored: measured[name] for stored, name in names.items() if name in measured}
     entry = Baseline.model_validate({"kind": kind, **figures})
     errors, losses = target.row_errors(outputs, y), target.row_losses(outputs, y)
     return ScoredBaseline(entry, outputs, weighted(errors, weights), weighted(losses, weights))

@@ -66,9 +66,9 @@ def evaluate(
     if reference is None:
         notes.append("The training rows are unknown, so the baseline is fitted on these.")
     constant = reference.constant if reference else target.constant_guess(*scored[1:])
-    linear = (
-        linear_answers(np.array(reference.linear), rows) if reference and reference.linear else None
-    )
+    linear = None
+    if reference and reference.linear:
+        linear = linear_answers(np.array(reference.linear), rows)
     baselines = scored_baselines(rows, target.unbiased(), constant | labelled.forecasts, linear)
     verdict = verdict_on(rows, baselines, target, outputs)
     found = Evaluation(
@@ -101,9 +101,8 @@ def compare_with(found: Evaluation, records: Sequence[RunRecord], target: Target
     if side == "val" and records[0].data.scored_on_training_rows:
         return
     for name in found.figures:
-        known = [
-            v for record in records if (v := record.final.get(figure_name(side, name))) is not None
-        ]
+        values = (record.final.get(figure_name(side, name)) for record in records)
+        known = [value for value in values if value is not None]
         found.recorded[name] = fmean(known) if known else None
     found.recorded_on = SPLIT_WORDS[side]
     for metric in (target.headline, *(m for m in target.metrics if m.name == LOSS)):
@@ -124,9 +123,8 @@ def _has_fallen(
     """By more than both intervals allow, each taken on the side that faces the other figure."""
     key, rises = figure_name(side, metric.name), bool(metric.higher_is_better)
     now, then = found.figures[metric.name], found.recorded[metric.name]
-    theirs = [
-        r.intervals[key][not rises] - (r.final[key] or 0) for r in records if key in r.intervals
-    ]
+    with_interval = [record for record in records if key in record.intervals]
+    theirs = [r.intervals[key][not rises] - (r.final[key] or 0) for r in with_interval]
     if now is None or then is None or not theirs or metric.name not in found.intervals:
         return None
     # Other folds are other rows, and so narrow the interval. Other seeds do not.

@@ -46,12 +46,11 @@ def reference_of(dataset: Dataset) -> dict[str, Any]:
     x = sample_of(train)
     hashes = np.unique(_hashes(sample_of(dataset.train_as_new) if dataset.train_as_new else x))
     constant = dataset.target.constant_guess(train.targets, train.weights)
+    can_store_linear = linear.size <= _MOST_SLOPES and np.isfinite(linear).all()
     return Reference(
         rows=len(train),
         constant={name: outputs.tolist() for name, outputs in constant.items()},
-        linear=linear.tolist()
-        if linear.size <= _MOST_SLOPES and np.isfinite(linear).all()
-        else None,
+        linear=linear.tolist() if can_store_linear else None,
         distribution=Distribution.of(x, dataset.encoder),
         hashes=hashes[:_MOST_HASHES].tolist() if len(hashes) > 0.95 * len(x) else [],
     ).model_dump()

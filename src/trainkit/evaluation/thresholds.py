@@ -98,8 +98,9 @@ def settle_threshold(
     choices = {"in use": ranking.chosen(rule) if rule in THRESHOLD_RULES else (target, target)}
     record.threshold = choices["in use"][0].threshold
     if ranking.actual.any() and not ranking.actual.all():
-        for other in THRESHOLD_RULES if in_detail and record.has_validation else ():
-            choices |= {} if other == rule else {f"threshold={other}": ranking.chosen(other)}
+        if in_detail and record.has_validation:
+            others = [other for other in THRESHOLD_RULES if other != rule]
+            choices |= {f"threshold={other}": ranking.chosen(other) for other in others}
         outcomes = {name: ranking.outcome(*pair) for name, pair in choices.items()}
         record.evidence |= {"thresholds": outcomes, "ranking": ranking.curves()}
     return choices["in use"]

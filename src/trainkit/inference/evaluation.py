@@ -13,8 +13,8 @@ from trainkit.config.validation import settle
 from trainkit.evaluation import new_rows
 from trainkit.evaluation.reference import Reference, reference_of
 from trainkit.inference.final import scored_exports
-from trainkit.inference.restore import damaged
 from trainkit.inputs.settings import DataConfig
+from trainkit.runs.json_files import damaged
 from trainkit.runs.record import RunRecord, read_run_head
 from trainkit.runs.replay import origin_of, recorded_dataset
 from trainkit.targets.metric import Metric
@@ -39,10 +39,9 @@ def evaluate(model: "Predictor", data: Any, reading: DataConfig) -> new_rows.Eva
     if failures := int(np.isnan(outputs[:, 0]).sum()):
         raise UserError(f"The network overflows on {failures:,} of these rows. Check their values.")
     own = records[0].config.get("metrics") if records else None
-    metrics = [
-        *target.metrics,
-        *(_own_metrics(model, records[0]) if own and model.trusts_code else ()),
-    ]
+    metrics = list(target.metrics)
+    if own and model.trusts_code:
+        metrics += _own_metrics(model, records[0])
     reference = _reference(model)
     found = new_rows.evaluate(labelled, outputs, target, metrics, model.encoder, reference)
     if records:
@@ -63,10 +62,8 @@ def _reference(model: "Predictor") -> Reference | None:
     if not (stored := model.reference):
         with suppress(UserError):
             dataset = recorded_dataset(model.path.parent, model.trusts_code)
-            if (
-                dataset.encoder.feature_names == model.encoder.feature_names
-                and len(dataset.train) > 1
-            ):
+            is_alike = dataset.encoder.feature_names == model.encoder.feature_names
+            if is_alike and len(dataset.train) > 1:
                 stored = reference_of(dataset)
     try:
         reference = Reference.model_validate(stored) if stored else None

@@ -27,14 +27,14 @@ class Explanation:
 def explain(predictor: Predictor, dataset: Dataset, unit: int | None, row: int) -> Explanation:
     rows, encoder, network = dataset.val, predictor.encoder, predictor.network
     target = predictor.target
-    if (dataset.input_shape, dataset.encoder.feature_names, dataset.target.labels) != (
-        predictor.input_shape, encoder.feature_names, predictor.target.labels,
-    ):  # fmt: skip
+    recorded = (dataset.input_shape, dataset.encoder.feature_names, dataset.target.labels)
+    if recorded != (predictor.input_shape, encoder.feature_names, target.labels):
         raise UserError(f"{predictor.path} was not trained by the run that is recorded beside it.")
     side = "training" if rows is dataset.train else "validation"
     if not 0 <= row < len(rows):
         raise UserError(f"There is no {side} row {row}. Choose --row from 0 to {len(rows) - 1}.")
-    [known_as], (x, y, _) = rows.names(np.array([row])), rows.take(np.array([row]))
+    x, y, _ = rows.take(np.array([row]))
+    [known_as] = rows.names(np.array([row]))
     known_as = f"data row {known_as:,}" if isinstance(known_as, int) else known_as
     predicted, truth = target.describe_answer(outputs_of(network, x).astype(np.float64), y)
     return Explanation(

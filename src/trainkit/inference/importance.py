@@ -11,9 +11,7 @@ from trainkit.common.statistics import Weights
 from trainkit.inputs.encoder import Parts
 from trainkit.inputs.split import Split
 from trainkit.models.network import outputs_of
-from trainkit.targets.metric import (
-    LOSS,
-)
+from trainkit.targets.metric import LOSS
 from trainkit.targets.target import Target
 
 REPEATS = 5
@@ -37,9 +35,8 @@ def permutation_importance(
 ) -> Importance:
     """Each of `groups` indexes part of one input row, and that part moves as a whole."""
     generator = np.random.default_rng(0)
-    affordable = _VALUES_IN_ALL // (
-        REPEATS * min(len(groups), _MOST_INPUTS) * math.prod(rows.input_shape)
-    )
+    shuffles = REPEATS * min(len(groups), _MOST_INPUTS)
+    affordable = _VALUES_IN_ALL // (shuffles * math.prod(rows.input_shape))
     count = min(len(rows), _MOST_ROWS, max(affordable, _FEWEST_ROWS))
     sample = np.sort(generator.choice(len(rows), count, replace=False))
     x, y, weights = rows.take(sample)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trainkit.common.terminal import heading, paragraph, say, table
-from trainkit.common.text import figure, listed, quoted, shortened
+from trainkit.common.text import elided, figure, listed, quoted, shortened
 from trainkit.inference.arithmetic import Arithmetic
 from trainkit.inference.explanation import Explanation
 from trainkit.inference.importance import REPEATS, Importance
@@ -37,7 +37,8 @@ def _show_arithmetic(arithmetic: Arithmetic) -> None:
     rows = [["input", "as fed", "× weight", "= product"]]
     for term in sorted(by_size[:_MOST_LINES]):
         numbers = (arithmetic.inputs[term], arithmetic.weights[term], products[term])
-        rows.append([_short(arithmetic.names[term]), *(f"{number:z.4f}" for number in numbers)])
+        name = elided(arithmetic.names[term], _LONGEST_NAME)
+        rows.append([name, *(f"{number:z.4f}" for number in numbers)])
     totals = [("bias", arithmetic.bias), ("sum", arithmetic.total), *arithmetic.steps]
     if len(rest := by_size[_MOST_LINES:]):
         totals.insert(0, (f"{len(rest):,} smaller terms", products[rest].sum()))
@@ -54,7 +55,9 @@ def _show_importance(importance: Importance, side: str) -> None:
     rows = [["input", "rise", "spread", ""]]
     for name, rise, spread in importance.rises[:_MOST_LINES]:
         bar = "#" * round(_BAR * rise / largest) if rise > 0 else ""
-        rows.append([_short(name), _like(rise, largest), _like(spread, largest), bar])
+        rows.append(
+            [elided(name, _LONGEST_NAME), _like(rise, largest), _like(spread, largest), bar]
+        )
     table(rows, "<>><")
     if len(importance.rises) > _MOST_LINES:
         paragraph(f"{len(importance.rises) - _MOST_LINES:,} more inputs matter less.")
@@ -66,9 +69,3 @@ def _like(value: float, largest: float) -> str:
     """With the decimals that give the column's largest number four digits."""
     decimals = 3 - int(np.floor(np.log10(largest))) if 0 < largest < np.inf else 4
     return f"{value:z,.{max(decimals, 0)}f}" if decimals < 10 else figure(value)
-
-
-def _short(name: str) -> str:
-    """The middle gives way, since the end may be a value or a category."""
-    half = _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"

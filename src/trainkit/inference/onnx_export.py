@@ -55,14 +55,12 @@ def network_alone(predictor: Predictor) -> Exported:
 
     session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
     expected = outputs_of(network, x)
-    difference = max(
-        float(
-            np.abs(
-                session.run(None, {"input": x[:rows]})[0].reshape(rows, -1) - expected[:rows]
-            ).max()
-        )
-        for rows in (1, len(x))
-    )
+
+    def largest_miss(rows: int) -> float:
+        outputs = session.run(None, {"input": x[:rows]})[0]
+        return float(np.abs(outputs.reshape(rows, -1) - expected[:rows]).max())
+
+    difference = max(largest_miss(1), largest_miss(len(x)))
     if not difference <= TOLERANCE * max(1.0, np.abs(expected).max()):
         raise UserError(
             f"Under onnxruntime, this network's outputs differ from PyTorch's by {difference:.2g}, "

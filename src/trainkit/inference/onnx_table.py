@@ -34,23 +34,20 @@ def end_to_end(predictor: Predictor) -> Exported:
     for member, encoder in zip(members, encoders, strict=True):
         outputs = graph.call(traced(member, OPSET)[0], encoder.graph_features(graph))
         answers.append(member.target.graph_expected(outputs.cast()))
-    outputs_words = predictor.target.graph_answers(
-        reduce(Value.__add__, answers) / float(len(answers))
-    )
+    mean = reduce(Value.__add__, answers) / float(len(answers))
+    outputs_words = predictor.target.graph_answers(mean)
     model, remarks = graph.model(), [*_instructions(inputs), outputs_words]
     model.doc_string = "\n".join(remarks)
-    graph.onnx.helper.set_model_props(
-        model, {"trainkit.labels": orjson.dumps(predictor.target.labels).decode()}
-    )
+    labels = orjson.dumps(predictor.target.labels).decode()
+    model.metadata_props.add(key="trainkit.labels", value=labels)
     content = model.SerializeToString()
     difference = _difference(content, predictor, inputs, encoders[0].missing == "impute")
     return content, [f"Under onnxruntime it is within {difference:.1e} of predict.", *remarks]
 
 
 def _refuse_unfit(inputs: Sequence[Input]) -> None:
-    reasons = {
-        used.column: "has the name of an output" for used in inputs if used.column in _OUTPUTS
-    }
+    clashing = [used.column for used in inputs if used.column in _OUTPUTS]
+    reasons = dict.fromkeys(clashing, "has the name of an output")
     reasons |= {used.column: used.graph_obstacle for used in inputs if used.graph_obstacle}
     if reasons:
         why = "; ".join(f"{quoted(column)} {reason}" for column, reason in reasons.items())

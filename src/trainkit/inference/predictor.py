@@ -20,14 +20,14 @@ from trainkit.common.exclusive import exclusive_torch
 from trainkit.common.text import counted
 from trainkit.inference.final import final_exports
 from trainkit.inference.predictions import Predictions
-from trainkit.inference.restore import damaged, restore_network
+from trainkit.inference.restore import restore_network
 from trainkit.inputs.encoder import Encoder, Labelled, NewInputs
 from trainkit.inputs.kinds import ENCODERS, encoder_class
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.settings import READING
 from trainkit.models.network import outputs_of
 from trainkit.runs.export import Export
-from trainkit.runs.json_files import read_json
+from trainkit.runs.json_files import damaged, read_json
 from trainkit.targets.kinds import stored_target
 from trainkit.targets.target import Target
 

@@ -17,15 +17,12 @@ from trainkit.inputs.series.encoder import MAX_STEPS
 from trainkit.models import SHIPPED
 from trainkit.models.network import build_network, outputs_of
 from trainkit.runs.export import Export
+from trainkit.runs.json_files import damaged
 from trainkit.runs.record import RUN_FILE, read_run
 from trainkit.targets.kinds import stored_target
 
 MAX_SETTINGS = 2_000  # values in an architecture, and so layers
 MAX_INPUT_VALUES = 2**24
-
-
-def damaged(path: Path, evidence: object) -> UserError:
-    return UserError(f"{path} is damaged, or not from this version of trainkit ({evidence}).")
 
 
 def restore_network(

@@ -64,16 +64,16 @@ class Split(ABC):
             raise UserError("data.all_rows cannot join data that your own code keeps apart.")
         pairs: Any = zip(self.take(slice(None)), other.take(slice(None)), strict=True)
         x, y, weights = pairs
-        groups = [split.dependence.groups for split in (self, other)]
-        if groups[0] is not None:  # rows that came apart share no group with these
-            own = np.unique(groups[0], return_inverse=True)[1]
-            added = np.arange(len(other)) if groups[1] is None else groups[1]
-            groups[0] = np.append(own, len(own) + np.unique(added, return_inverse=True)[1])
+        groups, others = self.dependence.groups, other.dependence.groups
+        if groups is not None:  # rows that came apart share no group with these
+            own = np.unique(groups, return_inverse=True)[1]
+            added = np.arange(len(other)) if others is None else others
+            groups = np.append(own, len(own) + np.unique(added, return_inverse=True)[1])
         return ArraySplit(
             np.concatenate(x),
             np.concatenate(y),
             np.arange(len(self) + len(other)),
-            Dependence(self.dependence.in_time_order, groups[0]),
+            Dependence(self.dependence.in_time_order, groups),
             weights=None if weights[0] is None else np.concatenate(weights),
         )
 

@@ -19,14 +19,15 @@ def write_json(path: Path, fields: dict[str, Any], compact: dict[str, Any] | Non
 
     NaN and infinity become null.
     """
-    lines = {
-        name: {key: _one_line(item) for key, item in items.items()}
-        if isinstance(items, dict)
-        else [_one_line(item) for item in items]
-        for name, items in (compact or {}).items()
-    }
+    lines = {name: _line_by_line(items) for name, items in (compact or {}).items()}
     options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
     write_atomically(path, orjson.dumps(fields | lines, option=options))
+
+
+def _line_by_line(items: dict[str, Any] | list[Any]) -> Any:
+    if isinstance(items, dict):
+        return {key: _one_line(item) for key, item in items.items()}
+    return [_one_line(item) for item in items]
 
 
 def _one_line(value: Any) -> orjson.Fragment:
@@ -43,6 +44,8 @@ def read_json(path: Path, schema: type[Schema]) -> Schema:
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"][:6])) or "the file"
-        raise UserError(
-            f"{path} is damaged, or not from this version of trainkit ({place}: {first['msg']})."
-        ) from error
+        raise damaged(path, f"{place}: {first['msg']}") from error
+
+
+def damaged(path: Path, evidence: str) -> UserError:
+    return UserError(f"{path} is damaged, or not from this version of trainkit ({evidence}).")

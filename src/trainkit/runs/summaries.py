@@ -69,9 +69,8 @@ class Summary:
         """Its monitor, and the settings that define that figure. Equal for trials that compare."""
         metric = self.monitor.metric
         defining = ("data.positive", "loss." if metric == OBJECTIVE else f"metrics.{metric}.")
-        settings = {
-            k: v for k, v in self.config.items() if k.startswith(defining) and v is not None
-        }
+        given = {key: value for key, value in self.config.items() if value is not None}
+        settings = {key: value for key, value in given.items() if key.startswith(defining)}
         return self.monitor, "" if metric == LOSS else repr(settings)
 
     @property

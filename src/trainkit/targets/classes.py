@@ -67,11 +67,9 @@ class Classes(Target):
     def with_threshold(self, threshold: float | str | None) -> Self:
         if len(self.labels) != 2:
             return super().with_threshold(threshold)
-        return (
-            self.model_copy(update={"threshold": threshold})
-            if isinstance(threshold, float)
-            else self
-        )
+        if not isinstance(threshold, float):
+            return self
+        return self.model_copy(update={"threshold": threshold})
 
     @property
     def cutoff(self) -> float:
@@ -194,12 +192,10 @@ class Classes(Target):
         from trainkit.targets.float64 import in_float64
 
         is_plain = self.threshold is None  # and then quicker with the rows last
-        right = (
-            outputs.transpose(1, 2).max(1).indices if is_plain else self.predicted(outputs)
-        ) == y
+        predicted = outputs.transpose(1, 2).max(1).indices if is_plain else self.predicted(outputs)
         return {
             LOSS: self.losses(self.calibrated(outputs), y),
-            "accuracy": in_float64(right).unsqueeze(2),
+            "accuracy": in_float64(predicted == y).unsqueeze(2),
         }
 
     def naive_loss(self, y: np.ndarray, weights: Weights = None) -> float:
@@ -290,9 +286,8 @@ class Classes(Target):
 
     def describe_answer(self, outputs: np.ndarray, y: np.ndarray) -> tuple[str, str]:
         label, *probabilities = self.decode(outputs).row(0)
-        return f"{label} (probability {probabilities[self.labels.index(label)]:.4f})", self.labels[
-            int(y[0])
-        ]
+        probability = probabilities[self.labels.index(label)]
+        return f"{label} (probability {probability:.4f})", self.labels[int(y[0])]
 
     def _counts(self, y: np.ndarray, weights: Weights = None) -> np.ndarray:
         relative = None if weights is None else weights / weights.mean()

@@ -75,9 +75,8 @@ def _newton_step(
         if size <= 0.01 * first_size:
             break
         moved = probabilities * (z @ direction)
-        hessian_product = (
-            z.T @ (moved - probabilities * moved.sum(1, keepdims=True)) + penalties * direction
-        )
+        curved = moved - probabilities * moved.sum(1, keepdims=True)
+        hessian_product = z.T @ curved + penalties * direction
         length = size / np.vdot(direction, hessian_product)
         step, residual = step + length * direction, residual - length * hessian_product
         size, previous = np.vdot(residual, residual / diagonal), size

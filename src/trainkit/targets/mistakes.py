@@ -39,6 +39,7 @@ def confident_mistakes(
     wrong = np.flatnonzero(predicted != y)
     confidence = target.expected(logits[wrong])[np.arange(len(wrong)), predicted[wrong]]
     worst = np.argsort(-confidence, kind="stable")[:MOST_MISTAKES_LISTED]
+    rows, probabilities = wrong[worst], confidence[worst].tolist()
     return [
         {
             "row": name,
@@ -46,7 +47,5 @@ def confident_mistakes(
             "predicted": target.labels[predicted[row]],
             "probability": probability,
         }
-        for row, name, probability in zip(
-            wrong[worst], names(wrong[worst]), confidence[worst].tolist(), strict=True
-        )
+        for row, name, probability in zip(rows, names(rows), probabilities, strict=True)
     ]

@@ -8,11 +8,11 @@ from trainkit.common.sampling import computed_once
 from trainkit.evaluation.findings.advice import finding
 from trainkit.evaluation.findings.columns import column_values
 from trainkit.inputs.dataset import Dataset
+from trainkit.inputs.settings import LINE_FITS
 from trainkit.runs.record import Finding, RunRecord
 from trainkit.runs.settings import setting
 from trainkit.targets.target import Target
 
-_LINES = ("fit", "slope", "line")  # sources whose point is that x gives y
 _FEWEST_ROWS, _MOST_ROWS, _MOST_VALUES = 30, 4000, 2**21
 _MOST_TERMS, _MOST_TRIED = 4, 12
 _EXACT = 1e-9  # what rounding to float32 leaves
@@ -26,7 +26,8 @@ class Leak:
 
 
 def leak(record: RunRecord, dataset: Dataset) -> Finding | None:
-    if not dataset.encoder.spans or setting(record, "data.source") in _LINES:
+    is_line_fit = setting(record, "data.source") in LINE_FITS  # whose point is that x gives y
+    if is_line_fit or not dataset.encoder.spans:
         return None
     if not (leaks := _find_leaks(dataset)):
         return None

@@ -3,7 +3,7 @@
 from typing import Any
 
 from trainkit.common.statistics import share_interval
-from trainkit.common.text import figure
+from trainkit.common.text import counted, figure
 from trainkit.evaluation.baselines import baselines_of
 from trainkit.evaluation.findings.advice import applicable, finding, scaled_rate
 from trainkit.evaluation.verdict import verdict_on
@@ -24,7 +24,7 @@ def no_signal(record: RunRecord, dataset: Dataset, remedy: str | None) -> Findin
     count = f"{len(dataset.val):,} rows"
     if dependence.groups is not None:
         groups = len(set(dependence.groups.tolist()))
-        count = f"{groups:,} group{'s' * (groups > 1)} of rows"
+        count = f"{counted(groups, 'group')} of rows"
     metric, name = dataset.target.headline.name, dataset.target.headline.label
     score = record.final[figure_name("val", metric)]
     message = (
@@ -43,11 +43,10 @@ def no_signal(record: RunRecord, dataset: Dataset, remedy: str | None) -> Findin
         message += "A linear model does beat it, so there is something to learn."
         changes = {"model": "linear"}
     else:
-        message += "Nor is a linear model" + (
-            ", but outliers mislead both."
-            if dataset.outliers
-            else ", so the inputs may hold nothing more to learn."
-        )
+        if dataset.outliers:
+            message += "Nor is a linear model, but outliers mislead both."
+        else:
+            message += "Nor is a linear model, so the inputs may hold nothing more to learn."
         wider = [4 * units for units in _hidden(record)]
         changes = applicable(record, {"model.hidden": wider}) or scaled_rate(record, 0.3)
     found = finding("no_signal", message, changes)
@@ -65,12 +64,11 @@ def imbalance(record: RunRecord) -> Finding | None:
     if accuracy is None or balanced is None or accuracy - balanced < _FLATTERY:
         return None
     confusion = record.evidence["confusion"]
+    classes = zip(confusion["labels"], confusion["counts"], confusion["totals"], strict=True)
     # The class whose share of right answers is most surely below the accuracy.
     ceiling, label, right, rows = min(
         (share_interval(counts[i] / rows, rows)[1], label, counts[i], rows)
-        for i, (label, counts, rows) in enumerate(
-            zip(confusion["labels"], confusion["counts"], confusion["totals"], strict=True)
-        )
+        for i, (label, counts, rows) in enumerate(classes)
         if rows
     )
     if ceiling >= accuracy:

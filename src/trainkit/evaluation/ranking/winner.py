@@ -16,8 +16,9 @@ def winning_trials(comparison: Comparison) -> list[Path]:
     scored = {folder: record for folder, record in records.items() if record.kept_epoch}
     # Each fold in time trains on all the rows of those before it, which would only dilute it.
     most = max(record.shapes["train_x"][0] for record in scored.values())
-    return [
+    winners = [
         folder
         for folder, record in scored.items()
         if not record.data.in_time_order or record.shapes["train_x"][0] == most
-    ][:MOST_TRIALS]
+    ]
+    return winners[:MOST_TRIALS]
