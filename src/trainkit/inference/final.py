@@ -6,7 +6,7 @@ from pathlib import Path
 from trainkit.common.errors import UserError
 from trainkit.runs import folders
 from trainkit.runs.export import MODEL_FILE
-from trainkit.runs.record import RUN_FILE, read_run, read_run_head
+from trainkit.runs.record import has_record, read_run, read_run_head
 
 
 def final_exports(run: Path) -> list[Path]:
@@ -30,7 +30,7 @@ def scored_exports(run: Path) -> list[Path]:
         return [run / MODEL_FILE]
     if (run / folders.SWEEP_FILE).exists():
         return [export for trial in _winner_of(run) for export in scored_exports(trial)]
-    if (run / RUN_FILE).exists():
+    if has_record(run):
         status = read_run(run).status
         advice = "Train it again" if status == "diverged" else f"Run: trainkit resume {run}"
         raise UserError(f"{run} has no {MODEL_FILE}, and its status is {status}. {advice}")

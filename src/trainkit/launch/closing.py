@@ -43,18 +43,18 @@ def close_trial(job: Job, writer: RecordWriter, started: float, learner: Learner
         load_snapshot(learner.network, learner.kept)
         kept = progress.history[progress.kept_row - 1]
         record.kept_epoch, record.kept_step = kept["epoch"], kept["step"]
-        record.chosen_on_validation = (
-            learner.patience is not None and learner.monitor.split == "val"
-        )
+        stops_early = learner.patience is not None
+        record.chosen_on_validation = stops_early and learner.monitor.split == "val"
         if learner.is_scored:
             _score(record, learner, job.in_detail)
         else:
             record.final = _reported(learner)
     if record.status == "diverged":
         record.kept_epoch, record.kept_step, record.chosen_on_validation = None, None, False
-        record.findings = (
-            diagnose(record, learner.dataset) if learner.is_scored else [diverged(record)]
-        )
+        if learner.is_scored:
+            record.findings = diagnose(record, learner.dataset)
+        else:
+            record.findings = [diverged(record)]
     else:
         _export(job.folder / name, record, learner)
     if job.in_detail:
@@ -123,7 +123,6 @@ def _export(folder: Path, record: RunRecord, learner: Learner) -> None:
         reference=reference_of(dataset) if learner.is_scored else {},
         parameters=[Parameter(name=n, shape=list(p.shape)) for n, p in network.named_parameters()],
     )
-    weights = {
-        name: tensor.cpu().contiguous().numpy() for name, tensor in network.state_dict().items()
-    }
+    tensors = network.state_dict()
+    weights = {name: tensor.cpu().contiguous().numpy() for name, tensor in tensors.items()}
     write_export(folder, export, weights)

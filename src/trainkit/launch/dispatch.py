@@ -12,7 +12,7 @@ from trainkit.common.terminal import paragraph, say
 from trainkit.launch.job import Job
 from trainkit.launch.launchers import Here, Outcomes
 from trainkit.launch.plan import Plan, StackPlan
-from trainkit.runs.record import RUN_FILE, read_run
+from trainkit.runs.record import has_record, read_run
 
 
 def jobs_of(plan: Plan, stacks: Sequence[StackPlan], folder: Path) -> list[Job]:
@@ -77,16 +77,15 @@ def _cause(error: BaseException) -> str:
         return str(error)
     # A killed process leaves no reason, and each launcher words its loss in its own way.
     cause = (str(error).strip().splitlines() or [type(error).__name__])[-1]
-    return (
-        f"{cause} The system kills a process when it runs out of memory. If so: {USE_LESS_MEMORY}"
-    )
+    hint = f"The system kills a process when it runs out of memory. If so: {USE_LESS_MEMORY}"
+    return f"{cause} {hint}"
 
 
 def _show_errors(job: Job) -> None:
     """Remote workers cannot print to this terminal."""
     for trial in job.trials:
         folder = job.folder / trial.name
-        if (folder / RUN_FILE).exists() and (record := read_run(folder)).error:
+        if has_record(folder) and (record := read_run(folder)).error:
             paragraph(f"{trial.name} {record.status}: {record.error}")
 
 

@@ -9,13 +9,13 @@ from trainkit.common.errors import UserError, import_extra
 from trainkit.common.files import forget_output
 from trainkit.common.process import Stopped, stoppable
 from trainkit.common.terminal import heading, paragraph, say
+from trainkit.common.text import counted
 from trainkit.config.trial import Trial
 from trainkit.evaluation.ranking.comparison import compare
 from trainkit.evaluation.ranking.summary_csv import write_summary
 from trainkit.evaluation.ranking.winner import winning_trials
 from trainkit.inputs import loading
 from trainkit.launch.dispatch import dispatch, show_stacks
-from trainkit.launch.expand import corners
 from trainkit.launch.job import Job, source_key
 from trainkit.launch.launchers import make_launcher
 from trainkit.launch.nodes import assist, node_rank
@@ -24,7 +24,7 @@ from trainkit.launch.refit import check_own_data, refit
 from trainkit.report.terminal.ranking import show_ranking
 from trainkit.report.terminal.results import show_results
 from trainkit.runs import folders
-from trainkit.runs.record import RUN_FILE, read_run, read_run_head
+from trainkit.runs.record import RUN_FILE, has_record, read_run, read_run_head
 from trainkit.runs.replay import check_unchanged
 from trainkit.runs.summaries import read_summaries
 
@@ -105,9 +105,10 @@ def carry_out(plan: Plan, folder: Path) -> Outcome:
                 search(plan, folder.resolve(), launcher, after_each)
             else:
                 dispatch(plan, plan.stacks, folder.resolve(), launcher, after_each)
-            statuses, best = (
-                _conclude_sweep(plan, folder) if plan.is_sweep else _conclude_run(folder)
-            )
+            if plan.is_sweep:
+                statuses, best = _conclude_sweep(plan, folder)
+            else:
+                statuses, best = _conclude_run(folder)
             statuses += refit(plan, folder, best, launcher)
             _show_files(folder)
             return Outcome(folder, statuses)
@@ -126,13 +127,11 @@ class _TrialFailed(Exception):
 
 def _fail_fast(plan: Plan, folder: Path) -> Callable[[Job], None]:
     """A trial stops the sweep only once, or one that always fails would bar the rest for good."""
-    if not (plan.is_sweep and plan.trial_at(next(corners(plan))).config.sweep.fail_fast):
+    if not (plan.is_sweep and plan.first_config().sweep.fail_fast):
         return lambda job: None
 
-    def status(name: str) -> str | None:
-        return read_run(folder / name).status if (folder / name / RUN_FILE).exists() else None
-
-    known = {name for name in map(plan.name, range(len(plan.points))) if status(name) == "failed"}
+    begun = [name for name in plan.names() if has_record(folder / name)]
+    known = {name for name in begun if read_run(folder / name).status == "failed"}
 
     def check(job: Job) -> None:
         for trial in job.unsettled():  # it failed, or lost its worker
@@ -154,7 +153,7 @@ def check_data(plan: Plan, trials: Iterable[Trial]) -> None:
 
 def _trials_to_check(plan: Plan) -> list[Trial]:
     if plan.is_search:
-        return [plan.trial_at(point) for point in corners(plan)]
+        return [plan.trial_at(point) for point in plan.corners()]
     return [plan.trial(number) for number in range(len(plan.points))]
 
 
@@ -163,27 +162,25 @@ def _folder_name(plan: Plan, first: Trial) -> str:
     subject = first.config.experiment or (Path(path).stem if path else first.config.task) or "run"
     typed = dict(text.partition("=")[::2] for text in plan.blocks[0].overrides if "=" in text)
     in_subject = ("task", "experiment", "data.path", "data.target", *plan.blocks[0].settings)
-    settings = {
-        k: v for k, v in typed.items() if k not in in_subject and not k.startswith(("hydra", "-"))
-    }
+    shown = [key for key in typed if key not in in_subject and not key.startswith(("hydra", "-"))]
+    settings = {key: typed[key] for key in shown}
     stem = folders.short_label({"": subject}, 25)[1:] + "_sweep" * plan.is_sweep
     return f"{stem}_{folders.short_label(settings, 44 - len(stem))}".rstrip("_")
 
 
 def _show_opening(plan: Plan, folder: Path) -> None:
     with plan.origin.entered():
-        dataset = loading.load(plan.trial_at(next(corners(plan))).config.data)
+        dataset = loading.load(plan.first_config().data)
     say("Data")
     for note in dataset.notes:
         paragraph(note)
-    count = f"{len(plan.stacks):,} stack{'s' * (len(plan.stacks) > 1)}"
-    how = "suggested by Optuna" if plan.is_search else f"in {count}"
-    heading(f"Training {plan.size:,} trial{'s' * (plan.size > 1)}, {how}")
+    how = "suggested by Optuna" if plan.is_search else f"in {counted(len(plan.stacks), 'stack')}"
+    heading(f"Training {counted(plan.size, 'trial')}, {how}")
 
 
 def _conclude_run(folder: Path) -> tuple[list[str], list[Path]]:
     """Show the results. Returns the statuses, and the folders of the best settings' runs."""
-    if not (folder / RUN_FILE).exists():
+    if not has_record(folder):
         return ["failed"], []
     record = read_run(folder)
     if record.error:

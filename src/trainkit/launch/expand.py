@@ -1,6 +1,5 @@
 """From a command's overrides to a checked plan. Hydra composes once for each choice of groups."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -20,14 +19,14 @@ from trainkit.config.hydra_settings import (
 )
 from trainkit.config.job_config import Axes, refuse_unread, without_hydra
 from trainkit.config.nested import flatten, with_value
-from trainkit.config.overrides import Interval, Override, for_hydra, last_of_each, parse, spell
+from trainkit.config.overrides import Override, for_hydra, last_of_each, parse, spell
 from trainkit.config.references import substituted
 from trainkit.config.schema import MAX_TRIALS, Config
 from trainkit.config.trial import Origin
 from trainkit.config.unused import refuse_unused
 from trainkit.config.validation import settle
 from trainkit.inputs.settings import DataConfig
-from trainkit.launch.plan import Block, Plan, Point
+from trainkit.launch.plan import Block, Plan, Point, choices_or_ends, combinations
 from trainkit.launch.preset import compose_best
 from trainkit.runs.summaries import REPEATS
 from trainkit.targets.metric import VALIDATION_LOSS
@@ -45,61 +44,48 @@ def make_plan(
 ) -> Plan:
     overrides = last_of_each(overrides)
     _refuse_sweep_wide(overrides)
-    composed = composer.compose([_first(o) for o in overrides if _is_composed(composer, o)])
+    composed = _compose_first(composer, overrides)
     hydra, now = composed["hydra"], datetime.now()
     multirun = multirun or getattr(hydra["mode"], "name", hydra["mode"]) == "MULTIRUN"
     if renamed := list(as_overrides(composed, overrides, multirun)):
         overrides = [*overrides, *renamed]
-        composed = composer.compose([_first(o) for o in overrides if _is_composed(composer, o)])
+        composed = _compose_first(composer, overrides)
     origin = origin.model_copy(update={"env_set": variables_to_set(composed, now)})
     grids = list(_grids(composer, composed, overrides))
     if not multirun:
         if any(len(o.values) > 1 or o.interval for grid in grids for o in grid):
             paragraph("This config lists values to sweep. Without -m, it is one run.", "")
         grids = [overrides]
-    _refuse_sweep_wide([override for grid in grids for override in grid])
-    sampler = _sampler(composed, [override for grid in grids for override in grid])
+    in_any_grid = [override for grid in grids for override in grid]
+    _refuse_sweep_wide(in_any_grid)
+    sampler = _sampler(composed, in_any_grid)
     _check_size(composer, grids, sampler is not None)
     fix = partial(without_hydra, now=now, env_set=origin.env_set)
     blocks = [each for grid in grids for each in _blocks(composer, grid, overrides, composed, fix)]
     _share_a_monitor(blocks)
+    launcher = with_hydra_values(hydra["launcher"], composed, now, origin.env_set)
     plan = Plan(
         origin=origin,
         is_sweep=multirun or any(block.axes for block in blocks),
-        launcher=with_hydra_values(hydra["launcher"], composed, now, origin.env_set)
-        | {"name": hydra["runtime"]["choices"]["hydra/launcher"]},
+        launcher=launcher | {"name": hydra["runtime"]["choices"]["hydra/launcher"]},
         blocks=blocks,
         sampler=sampler,
         short_names=True,
     )
     if plan.is_search:
-        trials = plan.trial_at(next(corners(plan))).config.sweep.trials
-        plan.size = trials * max(len(repeats(block)) for block in blocks)
+        plan.size = plan.first_config().sweep.trials * max(len(block.repeats) for block in blocks)
     else:
-        plan.size = sum(math.prod(map(len, _listed(block).values())) for block in blocks)
+        plan.size = sum(math.prod(map(len, block.lists.values())) for block in blocks)
     _refuse_past_limit(plan.size)
     if not plan.is_search:
         plan.points = [
             Point(block=number, values=values)
             for number, block in enumerate(blocks)
-            for values in _product(_listed(block))
+            for values in combinations(block.lists)
         ]
-    for point in corners(plan):  # reports a wrong value before torch is imported
+    for point in plan.corners():  # reports a wrong value before torch is imported
         refuse_unused(plan.trial_at(point).config.data)
     return plan
-
-
-def corners(plan: Plan) -> Iterator[Point]:
-    """Points that between them hold each choice, and both ends of each interval, of a search."""
-    for number, block in enumerate(plan.blocks):
-        options = {key: _options(axis) for key, axis in block.axes.items()}
-        for place in range(max(map(len, options.values()), default=1)):
-            values = {key: each[place % len(each)] for key, each in options.items()}
-            yield Point(block=number, values=values)
-
-
-def repeats(block: Block) -> list[dict[str, Any]]:
-    return list(_product({key: axis for key, axis in _listed(block).items() if key in REPEATS}))
 
 
 def _sampler(composed: dict[str, Any], overrides: list[Override]) -> dict[str, Any] | None:
@@ -117,20 +103,6 @@ def _sampler(composed: dict[str, Any], overrides: list[Override]) -> dict[str, A
                 "'optim.lr=interval(0.001,0.1)', or choices and hydra/sweeper=optuna."
             )
     return None
-
-
-def _options(axis: list[Any] | Interval) -> list[Any]:
-    if isinstance(axis, list):
-        return axis
-    return [int(axis.low), int(axis.high)] if axis.whole else [axis.low, axis.high]
-
-
-def _listed(block: Block) -> dict[str, list[Any]]:
-    return {key: axis for key, axis in block.axes.items() if isinstance(axis, list)}
-
-
-def _product(axes: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    return (dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values()))
 
 
 def _is_sweep_wide(key: str) -> bool:
@@ -166,6 +138,11 @@ def _refuse_own_sweep_settings(
 
 def _is_composed(composer: Composer, override: Override) -> bool:
     return not override.swept or composer.is_group(override.key)
+
+
+def _compose_first(composer: Composer, overrides: Sequence[Override]) -> dict[str, Any]:
+    """With the first option of each swept group."""
+    return composer.compose([_first(o) for o in overrides if _is_composed(composer, o)])
 
 
 def _first(override: Override) -> Override:
@@ -215,7 +192,7 @@ def _blocks(
     groups = {o.key: o.values for o in grid if o.swept and composer.is_group(o.key)}
     axes = {o.key: o.interval or list(o.values) for o in grid if not _is_composed(composer, o)}
     start = [f"--config-name={composer.config_name}"] * (composer.config_name != "config")
-    for settings in _product(groups):
+    for settings in combinations(groups):
         chosen = [*fixed, *(Override(key, (option,)) for key, option in settings.items())]
         composed = first if grid == typed and not groups else composer.compose(chosen)
         _refuse_own_sweep_settings(first, composed, settings)
@@ -227,15 +204,15 @@ def _blocks(
             composed = compose_best(composer, chosen, axes, data)
         refuse_unread(composed, grid)
         config, fixed_axes = job_config(composed, axes)
+        spelled = [
+            f"~{o.key}" if o.deletes else spell(o.key, o.values[0])
+            for o in chosen
+            if not _is_sweep_wide(o.key) or o.key.startswith(_OF_A_RERUN)
+        ]
         yield Block(
             config=config,
             choices=choices_of(composed),
-            overrides=start
-            + [
-                f"~{o.key}" if o.deletes else spell(o.key, o.values[0])
-                for o in chosen
-                if not _is_sweep_wide(o.key) or o.key.startswith(_OF_A_RERUN)
-            ],
+            overrides=start + spelled,
             settings=settings,
             axes=fixed_axes | _fold_axis(config, fixed_axes),
         )
@@ -249,7 +226,7 @@ def _is_own_data_under_the_default_task(composed: dict[str, Any], typed: list[Ov
 
 def _first_config(values: dict[str, Any], axes: Axes) -> Config:
     for key, axis in axes.items():
-        values = with_value(values, key, _options(axis)[0])
+        values = with_value(values, key, choices_or_ends(axis)[0])
     return settle(substituted(values, lambda name: 0 if name == "hydra:job.num" else ...))[0]
 
 

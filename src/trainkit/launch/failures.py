@@ -56,9 +56,8 @@ def _mark_failed(job: Job, writer: RecordWriter, error: Exception) -> None:
         record.status, record.error = "failed", without_secrets(cause, record.config)
         writer.write([name])  # in case it failed before it had a folder
         whole = without_secrets("".join(traceback.format_exception(error)), record.config)
-        write_atomically(
-            job.folder / name / TRACEBACK_FILE, whole.encode(errors="backslashreplace")
-        )
+        content = whole.encode(errors="backslashreplace")
+        write_atomically(job.folder / name / TRACEBACK_FILE, content)
         close_record(job, writer, name, record)
 
 

@@ -50,9 +50,8 @@ def _trains_apart(trial: Trial) -> bool:
     trainer = trial.config.trainer
     on_cpu = trainer.accelerator == "cpu" or not torch.accelerator.is_available()
     # A new process cannot import what a script or a notebook defines.
-    is_reachable = can_fork() or not any(
-        target.startswith("__main__.") for target in named_targets(trial.recorded)
-    )
+    in_script = any(target.startswith("__main__.") for target in named_targets(trial.recorded))
+    is_reachable = can_fork() or not in_script
     return trial.config.sweep.stack and trainer.devices == 1 and on_cpu and is_reachable
 
 

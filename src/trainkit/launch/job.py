@@ -7,7 +7,7 @@ from trainkit.common.errors import UserError
 from trainkit.config.trial import Origin, Trial
 from trainkit.inputs.dataset import Dataset
 from trainkit.runs.folders import CHECKPOINT_FILE, CHECKPOINT_FOLDER
-from trainkit.runs.record import RUN_FILE, read_run
+from trainkit.runs.record import has_record, read_run
 from trainkit.targets.metric import VALIDATION_LOSS, Monitor
 
 _SOURCE_KEYS = ("source", "path", "val_path", "test_path", "_target_")
@@ -70,7 +70,7 @@ class Job:
 
 
 def _is_settled(folder: Path) -> bool:
-    return (folder / RUN_FILE).exists() and read_run(folder).is_settled
+    return has_record(folder) and read_run(folder).is_settled
 
 
 def source_key(trial: Trial) -> str:

@@ -132,10 +132,9 @@ class Submitit(Here):
 
     def _wait(self, submitted: dict[Any, Job]) -> Outcomes:
         seconds = 5 if self.cluster == "slurm" else 0.2
+        as_completed = self.submitit.helpers.as_completed
         try:
-            for handle in self.submitit.helpers.as_completed(
-                list(submitted), poll_frequency=seconds
-            ):
+            for handle in as_completed(list(submitted), poll_frequency=seconds):
                 job = submitted.pop(handle)
                 if not (error := handle.exception()):
                     _raise_returned(handle.result())
@@ -161,13 +160,8 @@ class Ray(Here):
         if not self.ray.is_initialized():
             self.ray.init(**self.init)
         gpus = self.remote.get("num_gpus") or max(job.gpus_needed for job in jobs)
-        if not self.init.get("address") and gpus > (
-            found := self.ray.cluster_resources().get("GPU", 0)
-        ):
-            raise UserError(
-                f"Ray has {found:g} GPUs, and a stack needs {gpus:g}. To wait for them on a "
-                "cluster, name it with hydra.launcher.init.address (auto finds a running one)."
-            )
+        if not self.init.get("address"):
+            self._check_gpus(gpus)
         task = self.ray.remote(**self.remote | {"num_gpus": gpus})(work)
         pending = {task.remote(job): job for job in jobs}
         try:
@@ -177,6 +171,13 @@ class Ray(Here):
         finally:
             for handle in pending:
                 self.ray.cancel(handle)
+
+    def _check_gpus(self, needed: float) -> None:
+        if needed > (found := self.ray.cluster_resources().get("GPU", 0)):
+            raise UserError(
+                f"Ray has {found:g} GPUs, and a stack needs {needed:g}. To wait for them on a "
+                "cluster, name it with hydra.launcher.init.address (auto finds a running one)."
+            )
 
     def _error_of(self, handle: Any) -> BaseException | None:
         try:

@@ -10,7 +10,7 @@ from trainkit.launch.dispatch import dispatch, jobs_of
 from trainkit.launch.launchers import Here
 from trainkit.launch.plan import Plan
 from trainkit.runs.export import MODEL_FILE, WEIGHTS_FILE, has_export
-from trainkit.runs.record import RUN_FILE, read_run
+from trainkit.runs.record import has_record, read_run
 from trainkit.runs.replay import figures_agree, scratch_folder
 
 
@@ -54,7 +54,7 @@ def restore_exports(plan: Plan, folder: Path) -> None:
 
 
 def _lacks_export(trial: Path) -> bool:
-    if has_export(trial) or not (trial / RUN_FILE).exists():
+    if has_export(trial) or not has_record(trial):
         return False
     return read_run(trial).status in ("finished", "pruned")
 

@@ -8,7 +8,6 @@ from trainkit.common.errors import UserError
 from trainkit.common.process import stoppable
 from trainkit.common.terminal import say
 from trainkit.launch.dispatch import jobs_of
-from trainkit.launch.expand import corners
 from trainkit.launch.plan import Plan
 
 _VARIABLES = ("MASTER_ADDR", "MASTER_PORT", "NODE_RANK")  # Lightning's names
@@ -16,7 +15,7 @@ _VARIABLES = ("MASTER_ADDR", "MASTER_PORT", "NODE_RANK")  # Lightning's names
 
 def node_rank(plan: Plan) -> int:
     """This machine's number. Refuses what would wait for ever for the others."""
-    nodes = max(plan.trial_at(point).config.trainer.num_nodes for point in corners(plan))
+    nodes = max(plan.trial_at(point).config.trainer.num_nodes for point in plan.corners())
     if nodes == 1:
         return 0
     if plan.is_sweep or plan.launcher["name"] != "basic":

@@ -11,7 +11,13 @@ from trainkit.evaluation.illustrations import line_evidence
 from trainkit.inputs.dataset import Dataset
 from trainkit.launch.job import Job
 from trainkit.runs.provenance import describe_environment
-from trainkit.runs.record import RUN_FILE, DataSummary, RunRecord, StackSummary, read_run_head
+from trainkit.runs.record import (
+    DataSummary,
+    RunRecord,
+    StackSummary,
+    has_record,
+    read_run_head,
+)
 from trainkit.training.learner import Learner
 from trainkit.training.networks import first_weights
 from trainkit.training.trainer import device_name
@@ -24,9 +30,8 @@ def opening_records(
     arithmetic is what it was. It gets no record here, and so its files stay as they are.
     """
     first, names = job.trials[0], {trial.name for trial in unsettled}
-    environment = describe_environment(
-        first.recorded, device_name(first.config.trainer), job.threads
-    )
+    device = device_name(first.config.trainer)
+    environment = describe_environment(first.recorded, device, job.threads)
     started = datetime.now().astimezone().isoformat(timespec="seconds")
     summaries = {dataset: _summarise(dataset) for dataset in set(datasets)}
     return {
@@ -65,20 +70,17 @@ def describe_learner(record: RunRecord, learner: Learner) -> None:
         record.data.objective, record.data.labels, record.data.positive = "own", [], None
     if source := learner.config.init_from:
         taken, own = first_weights(source, learner.network), learner.network.state_dict()
-        rest = f"; not {listed(name for name in own if name not in taken)}" * (
-            len(taken) < len(own)
-        )
-        record.data.notes = [
-            *record.data.notes,
-            f"Took {len(taken):,} of {len(own):,} tensors from init_from{rest}.",
-        ]
+        note = f"Took {len(taken):,} of {len(own):,} tensors from init_from"
+        if len(taken) < len(own):
+            note += f"; not {listed(name for name in own if name not in taken)}"
+        record.data.notes = [*record.data.notes, f"{note}."]
     for parameter in learner.network.parameters():
         record.parameter_count += parameter.numel()
         record.frozen_count += 0 if parameter.requires_grad else parameter.numel()
 
 
 def _log_id(folder: Path) -> str:
-    earlier = read_run_head(folder).log_id if (folder / RUN_FILE).exists() else None
+    earlier = read_run_head(folder).log_id if has_record(folder) else None
     return earlier or uuid.uuid4().hex
 
 

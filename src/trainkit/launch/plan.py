@@ -1,5 +1,7 @@
 """sweep.json: everything that a command is to train, so that it can be resumed or replayed."""
 
+import itertools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,10 +13,12 @@ from trainkit.config.nested import named_targets, with_value
 from trainkit.config.overrides import Interval, spell
 from trainkit.config.references import OUTPUT_DIR, references, substituted
 from trainkit.config.released import upgraded
+from trainkit.config.schema import Config
 from trainkit.config.trial import Origin, Trial
 from trainkit.config.validation import settle, trial_stand_in
 from trainkit.runs.folders import SWEEP_FILE, label, short_label
 from trainkit.runs.json_files import read_json, write_json
+from trainkit.runs.summaries import REPEATS
 from trainkit.targets.metric import VALIDATION_LOSS, Monitor
 
 
@@ -31,6 +35,16 @@ class Block(Entry):
     settings: dict[str, Any] = {}
     """The swept groups' options."""
     axes: dict[str, Annotated[list[Any], Field(min_length=1)] | Interval] = {}
+
+    @property
+    def lists(self) -> dict[str, list[Any]]:
+        """The axes that are not intervals."""
+        return {key: axis for key, axis in self.axes.items() if isinstance(axis, list)}
+
+    @property
+    def repeats(self) -> list[dict[str, Any]]:
+        """The seeds and folds on which each of its settings is trained."""
+        return list(combinations({key: axis for key, axis in self.lists.items() if key in REPEATS}))
 
 
 class Point(Entry):
@@ -80,6 +94,12 @@ class Plan(Entry):
             raise ValueError("its stacks, points and blocks do not match")
         return self
 
+    @classmethod
+    def of_one_run(cls, origin: Origin, block: Block, threads: int) -> Self:
+        stack = StackPlan(name="stack-0", points=[0], threads=max(1, threads))
+        points = [Point(block=0)]
+        return cls(origin=origin, is_sweep=False, blocks=[block], points=points, stacks=[stack])
+
     @property
     def is_search(self) -> bool:
         axes = (axis for block in self.blocks for axis in block.axes.values())
@@ -103,6 +123,18 @@ class Plan(Entry):
             hide_gpus()
         import_lightning(hide_extras=not self.runs_own_code)
 
+    def corners(self) -> Iterator[Point]:
+        """Points that between them hold each choice, and both ends of each interval."""
+        for number, block in enumerate(self.blocks):
+            options = {key: choices_or_ends(axis) for key, axis in block.axes.items()}
+            for place in range(max(map(len, options.values()), default=1)):
+                values = {key: each[place % len(each)] for key, each in options.items()}
+                yield Point(block=number, values=values)
+
+    def first_config(self) -> Config:
+        """For the settings that all trials share. A search has one before it has any points."""
+        return self.trial_at(next(self.corners())).config
+
     def settings(self, point: Point) -> dict[str, Any]:
         return self.blocks[point.block].settings | point.values
 
@@ -112,6 +144,9 @@ class Plan(Entry):
         digits = len(str(self.size - 1))
         text = (short_label if self.short_names else label)(self.settings(self.points[number]))
         return f"{number:0{digits}}_{text}".rstrip("_")
+
+    def names(self) -> list[str]:
+        return [self.name(number) for number in range(len(self.points))]
 
     def trial(self, number: int) -> Trial:
         return self.trial_at(self.points[number], self.name(number))
@@ -130,6 +165,16 @@ class Plan(Entry):
         config, recorded = settle(composed, folder)
         overrides = block.overrides + [spell(key, value) for key, value in point.values.items()]
         return Trial(name, config, recorded, block.choices, overrides, self.settings(point))
+
+
+def combinations(axes: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values()))
+
+
+def choices_or_ends(axis: list[Any] | Interval) -> list[Any]:
+    if isinstance(axis, list):
+        return axis
+    return [int(axis.low), int(axis.high)] if axis.whole else [axis.low, axis.high]
 
 
 def write_plan(folder: Path, plan: Plan) -> None:

@@ -16,11 +16,11 @@ from trainkit.inputs import loading
 from trainkit.inputs.settings import DataConfig
 from trainkit.launch.dispatch import dispatch
 from trainkit.launch.launchers import Here
-from trainkit.launch.plan import Block, Plan, Point, StackPlan
+from trainkit.launch.plan import Block, Plan
 from trainkit.runs import folders
 from trainkit.runs.export import MODEL_FILE, Export, has_export, write_model_file
 from trainkit.runs.json_files import read_json
-from trainkit.runs.record import RUN_FILE, RunRecord, read_run, read_run_head
+from trainkit.runs.record import RunRecord, has_record, read_run, read_run_head
 from trainkit.targets.metric import figure_name
 from trainkit.targets.spread import Spread
 
@@ -35,7 +35,7 @@ def refit(plan: Plan, folder: Path, repeats: list[Path], launcher: Here) -> list
     changes, home = _changes(records), folder / folders.REFIT_FOLDER
     again = _plan(plan, records[0], changes)
     again.place_in(home)
-    if (home / RUN_FILE).exists():
+    if has_record(home):
         # A resumed sweep may have another winner, and an export may have been deleted.
         earlier = read_run(home)
         is_lost = earlier.status == "finished" and not has_export(home)
@@ -49,7 +49,7 @@ def refit(plan: Plan, folder: Path, repeats: list[Path], launcher: Here) -> list
     paragraph(f"Training {'the winner ' * plan.is_sweep}on {rows} for {counted(epochs, 'epoch')}.")
     with silenced():
         dispatch(again, again.stacks, home.resolve(), launcher)
-    if not (home / RUN_FILE).exists():
+    if not has_record(home):
         return ["failed"]
     _show_outcome(record := read_run(home))
     if record.status == "finished":
@@ -86,14 +86,10 @@ def _plan(plan: Plan, record: RunRecord, changes: dict[str, Any]) -> Plan:
         config = with_value(config, key, value)
     kept = [text for text in record.overrides if text.partition("=")[0] not in changes]
     overrides = [*kept, *(spell(key, value) for key, value in changes.items())]
-    return Plan(
-        origin=plan.origin,
-        is_sweep=False,
-        digests=plan.digests,
-        blocks=[Block(config=config, choices=record.choices, overrides=overrides)],
-        points=[Point(block=0)],
-        stacks=[StackPlan(name="stack-0", points=[0], threads=max(1, record.environment.threads))],
-    )
+    block = Block(config=config, choices=record.choices, overrides=overrides)
+    again = Plan.of_one_run(plan.origin, block, record.environment.threads)
+    again.digests = dict(plan.digests)
+    return again
 
 
 def _inherit_margins(home: Path, repeats: list[Path]) -> None:

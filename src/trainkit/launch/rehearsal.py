@@ -63,8 +63,6 @@ def plan_epochs(learners: Sequence[Learner], tell: bool) -> None:
         for learner, stand_in in pairs:
             rows = stand_in.progress.history[: stand_in.progress.kept_row]
             best = max(rows[-1]["epoch"] if rows else 1, learner.config.trainer.min_epochs)
-            learner.progress.planned_epochs = min(best, learner.config.trainer.epochs)
+            learner.progress.planned_epochs = epochs = min(best, learner.config.trainer.epochs)
             if tell:
-                paragraph(
-                    f"Training for {counted(learner.progress.planned_epochs, 'epoch')} on all rows."
-                )
+                paragraph(f"Training for {counted(epochs, 'epoch')} on all rows.")

@@ -6,6 +6,7 @@ from pathlib import Path
 from trainkit.common.errors import UserError
 from trainkit.common.process import stoppable
 from trainkit.common.terminal import heading, paragraph, say, silenced
+from trainkit.common.text import counted
 from trainkit.config.validation import environment_names
 from trainkit.inputs.loading import one_look_at_files
 from trainkit.launch.dispatch import dispatch
@@ -13,7 +14,7 @@ from trainkit.launch.launchers import Here
 from trainkit.launch.plan import Plan, read_plan
 from trainkit.launch.resume import confirm_data, is_trial_of_a_sweep, plan_of_run, recorded_plan
 from trainkit.runs.folders import REFIT_FOLDER, is_refit
-from trainkit.runs.record import RUN_FILE, Environment, RunRecord, read_run
+from trainkit.runs.record import Environment, RunRecord, has_record, read_run
 from trainkit.runs.replay import (
     ABSOLUTE_TOLERANCE,
     RELATIVE_TOLERANCE,
@@ -29,7 +30,7 @@ def reproduce(folder: Path) -> bool:
     """Whether the figures match: bit for bit, or within tolerance where the arithmetic differs."""
     plan, originals = _what_to_rerun(folder)
     confirm_data(plan)
-    say(f"Running {len(originals):,} record{'s' * (len(originals) > 1)} again in a scratch folder")
+    say(f"Running {counted(len(originals), 'record')} again in a scratch folder")
     plan.prepare_process()
     differences: dict[str, None] = {}
     mismatches, exact = [], True
@@ -50,10 +51,8 @@ def reproduce(folder: Path) -> bool:
             exact = exact and not _first_mismatch(then, now, tolerant=False)
             if mismatch := _first_mismatch(then, now, tolerant=bool(changed)):
                 mismatches.append(f"{name}: {mismatch}" if name else mismatch)
-                unknown = environment_names(then.config)
-                differences |= {
-                    f"perhaps ${v}, whose value is not on record": None for v in unknown
-                }
+                for variable in environment_names(then.config):
+                    differences[f"perhaps ${variable}, whose value is not on record"] = None
     _show_outcome(mismatches, exact, list(differences))
     return not mismatches
 
@@ -61,7 +60,7 @@ def reproduce(folder: Path) -> bool:
 def _what_to_rerun(folder: Path) -> tuple[Plan, dict[str, Path]]:
     """The plan, and the original folder of each of its trials that is to be compared."""
     plan = recorded_plan(folder)
-    originals = {plan.name(n): folder / plan.name(n) for n in range(len(plan.points))}
+    originals = {name: folder / name for name in plan.names()}
     if is_trial_of_a_sweep(folder):
         sweep, name = read_plan(folder.resolve().parent), folder.resolve().name
         number = int(name.partition("_")[0])
@@ -70,10 +69,7 @@ def _what_to_rerun(folder: Path) -> tuple[Plan, dict[str, Path]]:
             sweep.stacks = [stack for stack in sweep.stacks if number in stack.points]
             plan, originals = sweep, {name: folder}
     for original in originals.values():
-        if not (original / RUN_FILE).exists() or read_run(original).status in (
-            "running",
-            "interrupted",
-        ):
+        if not has_record(original) or read_run(original).status in ("running", "interrupted"):
             raise UserError(f"{original} is unfinished. First run: trainkit resume {folder}")
     return plan, originals
 

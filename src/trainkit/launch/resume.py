@@ -8,14 +8,13 @@ from trainkit.common.terminal import paragraph
 from trainkit.config.validation import trial_stand_in
 from trainkit.inputs.loading import one_look_at_files
 from trainkit.launch.execute import Outcome, carry_out, check_data
-from trainkit.launch.expand import corners
 from trainkit.launch.job import source_key
 from trainkit.launch.lost_files import drop_incomplete_checkpoints, restore_exports
 from trainkit.launch.nodes import assist, node_rank
-from trainkit.launch.plan import Block, Plan, Point, StackPlan, read_plan
+from trainkit.launch.plan import Block, Plan, read_plan
 from trainkit.runs import folders
 from trainkit.runs.provenance import describe_environment
-from trainkit.runs.record import RUN_FILE, RunRecord, read_run
+from trainkit.runs.record import RUN_FILE, RunRecord, has_record, read_run
 from trainkit.runs.replay import origin_of
 
 
@@ -34,7 +33,7 @@ def resume(folder: Path, here: bool = False) -> Outcome:
         _confirm_records(plan, folder)
         confirm_data(plan)
         _warn_of_changed_code(plan, folder)
-        for name in {"", folders.REFIT_FOLDER, *map(plan.name, range(len(plan.points)))}:
+        for name in {"", folders.REFIT_FOLDER, *plan.names()}:
             folders.remove(folders.scratch_files(folder / name), within=folder)
         plan.prepare_process()
         drop_incomplete_checkpoints(plan, folder)
@@ -47,16 +46,15 @@ def resume(folder: Path, here: bool = False) -> Outcome:
 
 def is_trial_of_a_sweep(folder: Path) -> bool:
     parent = folder.resolve().parent
-    if not (folder / RUN_FILE).exists() or not (parent / folders.SWEEP_FILE).exists():
+    if not has_record(folder) or not (parent / folders.SWEEP_FILE).exists():
         return False
-    plan = read_plan(parent)
-    return folder.resolve().name in map(plan.name, range(len(plan.points)))
+    return folder.resolve().name in read_plan(parent).names()
 
 
 def recorded_plan(folder: Path) -> Plan:
     if (folder / folders.SWEEP_FILE).exists():
         return read_plan(folder)
-    if not (folder / RUN_FILE).exists():
+    if not has_record(folder):
         raise UserError(
             f"{folder} holds no {RUN_FILE} or {folders.SWEEP_FILE}: nothing began there."
         )
@@ -64,19 +62,14 @@ def recorded_plan(folder: Path) -> Plan:
 
 
 def plan_of_run(record: RunRecord) -> Plan:
-    plan = Plan(
-        origin=origin_of(record),
-        is_sweep=False,
-        blocks=[Block(config=record.config, choices=record.choices, overrides=record.overrides)],
-        points=[Point(block=0)],
-        stacks=[StackPlan(name="stack-0", points=[0], threads=max(1, record.environment.threads))],
-    )
+    block = Block(config=record.config, choices=record.choices, overrides=record.overrides)
+    plan = Plan.of_one_run(origin_of(record), block, record.environment.threads)
     plan.digests = {source_key(plan.trial(0)): record.data.digest}
     return plan
 
 
 def confirm_data(plan: Plan) -> None:
-    points = corners(plan) if plan.is_search else plan.points
+    points = plan.corners() if plan.is_search else plan.points
     try:
         with plan.origin.entered():
             check_data(plan, [plan.trial_at(point) for point in points])
@@ -91,7 +84,7 @@ def confirm_data(plan: Plan) -> None:
 
 def _warn_of_changed_code(plan: Plan, folder: Path) -> None:
     """Not refused, since correcting the code is the way to finish a trial that failed."""
-    if not ((first := folder / plan.name(0)) / RUN_FILE).exists():
+    if not has_record(first := folder / plan.name(0)):
         return
     record = read_run(first)
     with plan.origin.entered():
@@ -105,10 +98,9 @@ def _warn_of_changed_code(plan: Plan, folder: Path) -> None:
 
 
 def _confirm_records(plan: Plan, folder: Path) -> None:
-    trials = (folder / plan.name(number) for number in range(len(plan.points)))
     try:
-        for trial in trials:
-            if (trial / RUN_FILE).exists():
-                read_run(trial)
+        for name in plan.names():
+            if has_record(folder / name):
+                read_run(folder / name)
     except UserError as error:
         raise UserError(f"{error}\nDelete that file, and its trial trains again.") from error

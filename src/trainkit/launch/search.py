@@ -20,13 +20,12 @@ from trainkit.common.terminal import say
 from trainkit.common.text import figure
 from trainkit.config.overrides import Interval, spell
 from trainkit.launch.dispatch import dispatch
-from trainkit.launch.expand import corners, repeats
 from trainkit.launch.job import Job
 from trainkit.launch.launchers import Here
 from trainkit.launch.plan import Plan, Point, StackPlan, write_plan
 from trainkit.launch.stacking import plan_stacks
 from trainkit.runs.folders import STUDY_FILE
-from trainkit.runs.record import RUN_FILE, RunRecord, read_run
+from trainkit.runs.record import RunRecord, has_record, read_run
 from trainkit.runs.summaries import REPEATS
 from trainkit.targets.metric import Monitor
 from trainkit.training.callbacks.pruner import rungs
@@ -36,7 +35,7 @@ _GROUPS = "config groups"
 
 def search(plan: Plan, folder: Path, launcher: Here, after_each: Callable[[Job], None]) -> None:
     """Run the search, or run it again: suggestions and results on record are used as they are."""
-    config = plan.trial_at(next(corners(plan))).config
+    config = plan.first_config()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     monitor = plan.monitor
     direction = StudyDirection.MINIMIZE if monitor.mode == "min" else StudyDirection.MAXIMIZE
@@ -74,12 +73,9 @@ def make_sampler(plan: Plan, seed: int, first: int) -> optuna.samplers.BaseSampl
         kind = partial(optuna.samplers.TPESampler, multivariate=True, constant_liar=True)
     try:
         with warnings.catch_warnings(action="ignore"):
-            sampler: optuna.samplers.BaseSampler = kind(
-                seed=(options.pop("seed", seed) + first) % 2**32, **options
-            )
+            return kind(seed=(options.pop("seed", seed) + first) % 2**32, **options)
     except (TypeError, ValueError) as error:
         raise UserError(f"hydra.sweeper.sampler: {error}") from error
-    return sampler
 
 
 def _ask(study: optuna.Study, plan: Plan, first: int) -> tuple[optuna.Trial, range]:
@@ -103,7 +99,7 @@ def _ask(study: optuna.Study, plan: Plan, first: int) -> tuple[optuna.Trial, ran
         for key, axis in block.axes.items()
         if isinstance(axis, Interval) or key not in REPEATS
     }
-    points = [Point(block=number, values=values | repeat) for repeat in repeats(block)]
+    points = [Point(block=number, values=values | repeat) for repeat in block.repeats]
     if not on_record:
         plan.points += points
     return suggestion, range(first, first + len(points))
@@ -142,7 +138,7 @@ def _stacks_of(
 
 def _ended_record(folder: Path) -> RunRecord:
     """Later suggestions follow from every earlier result, so a search stops if one is missing."""
-    if (folder / RUN_FILE).exists():
+    if has_record(folder):
         record = read_run(folder)
         if record.is_settled or record.status == "failed":
             return record

@@ -93,20 +93,16 @@ def plan_stacks(
     cores = 1 if in_forks else workers.cores or max(1, _free_cores() // workers.number)
     # A LightningModule's size is unknown. Unless it can train beside others, it gets the cores.
     unknown = 0 if forks > 1 and len(parts) > 1 else _VALUES_WORTH_THREADS
-    stacks = [
-        StackPlan(
+    stacks = []
+    for number, (numbers, group) in enumerate(parts, first):
+        is_heavy = (len(numbers) * group.arithmetic or unknown) >= _VALUES_WORTH_THREADS
+        stack = StackPlan(
             name=f"stack-{number}",
             points=numbers,
             seconds=round(group.seconds(numbers), 1),
-            threads=trials[numbers[0]].config.threads
-            or (
-                cores
-                if (len(numbers) * group.arithmetic or unknown) >= _VALUES_WORTH_THREADS
-                else 1
-            ),
+            threads=trials[numbers[0]].config.threads or (cores if is_heavy else 1),
         )
-        for number, (numbers, group) in enumerate(parts, first)
-    ]
+        stacks.append(stack)
     return stacks, list(dict.fromkeys(group.probe.monitor for group in groups))
 
 

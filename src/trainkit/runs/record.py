@@ -206,9 +206,8 @@ class RunRecord(Entry):
     def clock(self) -> str:
         """The column that tells the history's rows apart: "epoch", unless one holds several."""
         trainer = self.config.get("trainer")
-        return (
-            "step" if isinstance(trainer, dict) and trainer.get("val_check_interval") else "epoch"
-        )
+        validates_midway = isinstance(trainer, dict) and trainer.get("val_check_interval")
+        return "step" if validates_midway else "epoch"
 
     def shows(self, figure: str) -> bool:
         return self.has_validation or split_and_metric(figure)[0] != "val"
@@ -228,6 +227,10 @@ class RunRecord(Entry):
     def is_settled(self) -> bool:
         """Whether training it again would add nothing."""
         return self.status in ("finished", "diverged", "pruned")
+
+
+def has_record(folder: Path) -> bool:
+    return (folder / RUN_FILE).exists()
 
 
 def read_run(folder: Path) -> RunRecord:
