@@ -76,5 +76,5 @@ if __name__ == "__main__":
         print("\n".join(rows(prefix, section)))
     print("\n## Lightning's other names\n\nThese are refused, with the advice below.\n")
     print("| Under `trainer.` | Instead |\n| --- | --- |")
-    for names, advice in lightning_names.ADVICE.items():
-        print(f"| {', '.join(f'`{name}`' for name in names)} | {advice} |")
+    for name, advice in lightning_names.INSTEAD_OF.items():
+        print(f"| `{name}` | {advice} |")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import trainkit
-from trainkit.evaluation.thresholds import Ranking
+from trainkit.evaluation.thresholds import RankedRows
 from trainkit.inputs.split import ArraySplit
 from trainkit.targets.classes import Classes
 
@@ -19,7 +19,7 @@ TARGET = Classes(name="y", labels=["no", "yes"], positive="yes")
 
 def ranking(scores, y, weights=None):
     rows = ArraySplit(scores[:, None], y.astype(int), np.arange(len(y)), weights=weights)
-    return Ranking(TARGET, np.column_stack([0 * scores, scores]), rows)
+    return RankedRows(TARGET, np.column_stack([0 * scores, scores]), rows)
 
 
 def draw(seed, rows, signal=1.5):

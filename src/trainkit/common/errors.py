@@ -31,13 +31,23 @@ def is_out_of_memory(error: BaseException | None) -> bool:
     return (says_so and not isinstance(error, UserError)) or is_out_of_memory(error.__cause__)
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or lists them when none is near."""
+def first_line(error: BaseException, longest: int) -> str:
+    """As much of a library's error as suits a message of ours."""
+    return str(error).strip().partition("\n")[0][:longest]
+
+
+def near_miss(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name. It is empty when none is near."""
     by_folded = {option.casefold(): option for option in known}
-    if nearest := difflib.get_close_matches(name.casefold(), by_folded, n=1):
-        return f'Did you mean "{by_folded[nearest[0]]}"?'
-    options = list(by_folded.values())
-    return f"Choose from: {', '.join(options[:20])}{', …' if len(options) > 20 else ''}."
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return f'Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """As `near_miss`, but it lists the known names when none is near."""
+    options = list({option.casefold(): option for option in known}.values())
+    listing = f"Choose from: {', '.join(options[:20])}{', …' if len(options) > 20 else ''}."
+    return near_miss(name, options) or listing
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -91,6 +91,17 @@ def with_counts(counts: Mapping[str, int]) -> str:
     return listed((f"{name} ({count:,})" for name, count in named), 12)
 
 
+def count_note(heading: str, counts: Mapping[str, int]) -> list[str]:
+    """A line with each name's count of something, unless all are 0."""
+    counts = {name: count for name, count in counts.items() if count}
+    return [f"{heading}: {with_counts(counts)}."] if counts else []
+
+
+def in_number_order(name: str) -> str:
+    """A key for sorting, by which part 10 comes after part 9."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
+
+
 def capitalised(words: str) -> str:
     """Unlike `str.capitalize`, this leaves "RMSE" as it is."""
     return words[:1].upper() + words[1:]

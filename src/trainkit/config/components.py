@@ -32,7 +32,7 @@ class Part(Section):
         return cls.schema_for(value).model_validate(value)
 
     def spec(self, *without: str) -> dict[str, Any]:
-        """What `parts.build` takes."""
+        """What `common.building.build` takes."""
         return self.model_dump(exclude=set(without))
 
 

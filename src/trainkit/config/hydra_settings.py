@@ -41,9 +41,11 @@ _CAUSES = {
 _OPTUNA = "hydra_plugins.hydra_optuna_sweeper.optuna_sweeper.OptunaSweeper"
 _SAMPLERS = ("optuna.samplers.TPESampler", "optuna.samplers.RandomSampler")
 _DIRECTIONS = {"minimize": "min", "maximize": "max"}
-_OF_EACH_TRIAL = {"runtime.output_dir": OUTPUT_DIR} | dict.fromkeys(
-    ("job.num", "job.id"), "hydra:job.num"
-)
+_OF_EACH_TRIAL = {
+    "runtime.output_dir": OUTPUT_DIR,
+    "job.num": "hydra:job.num",
+    "job.id": "hydra:job.num",
+}
 
 
 @cache

@@ -18,10 +18,8 @@ def with_value(nested: Any, key: str, value: Any) -> Any:
     """A copy with `key` set as a Hydra override would set it. Untouched branches are shared."""
     head, _, rest = key.partition(".")
     if isinstance(nested, list) and head.isdecimal() and int(head) < len(nested):
-        changed = with_value(
-            dict(zip(map(str, range(len(nested))), nested, strict=True)), key, value
-        )
-        return list(changed.values())
+        by_place = {str(place): item for place, item in enumerate(nested)}
+        return list(with_value(by_place, key, value).values())
     parent = nested if isinstance(nested, dict) else {}
     if rest:
         return parent | {head: with_value(parent.get(head), rest, value)}

@@ -25,6 +25,7 @@ from trainkit.inputs.settings import DataConfig
 MAX_NESTING = 16
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _PATH_INTERPOLATION = re.compile(r"(\$\{(?:oc\.env:|now:|hydra[:.])[^{}]*\})")
+_KEYWORDS = ("null", "true", "false", "inf", "nan")
 _SYNTAX_ADVICE = "Check its brackets and commas, and quote text with spaces or punctuation."
 _ALIASES = {
     "hydra.run.dir": "out",
@@ -43,9 +44,8 @@ class Interval(BaseModel):
     whole: bool = False
 
     def __str__(self) -> str:
-        return (
-            f"{self.low:g} to {self.high:g}{', whole' * self.whole}{', on a log scale' * self.log}"
-        )
+        span = f"{self.low:g} to {self.high:g}"
+        return span + ", whole" * self.whole + ", on a log scale" * self.log
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,6 @@ def _spell_value(value: Any, bare_words: bool) -> str:
     if re.fullmatch(plain, value, re.ASCII) and value.lower() not in _KEYWORDS:
         return value
     return QuotedString(value, Quote.single).with_quotes()
-
-
-_KEYWORDS = ("null", "true", "false", "inf", "nan")
 
 
 def for_hydra(key: str, value: Any) -> str:

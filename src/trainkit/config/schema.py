@@ -4,6 +4,7 @@ import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, field_validator, model_validator
+from pydantic.fields import FieldInfo
 
 from trainkit.common.fields import Columns, Count, Location, Section, Seed, Text
 from trainkit.config.components import (
@@ -141,9 +142,8 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        holds_out = (
-            self.data.val or self.data.folds or self.data.val_path
-        ) and not self.data.all_rows
+        data = self.data
+        holds_out = (data.val or data.folds or data.val_path) and not data.all_rows
         if self.threshold in THRESHOLD_RULES and not holds_out:
             raise ValueError(
                 f"threshold={self.threshold} is chosen on validation rows, and there are none. "
@@ -155,9 +155,9 @@ class Config(Section):
                 "each update whole."
             )
         if self.preset != "best":  # whose recipe is still to bring a backbone and a head
-            if (self.data.unfreeze or self.data.revision) and not self.data.backbone:
+            if (data.unfreeze or data.revision) and not data.backbone:
                 raise ValueError("data.unfreeze and data.revision need data.backbone.")
-            if self.data.unfreeze and isinstance(self.model, NetworkConfig):
+            if data.unfreeze and isinstance(self.model, NetworkConfig):
                 raise ValueError("data.unfreeze needs model=head, which trains those blocks.")
         if odd := [name for name in self.metrics if not re.fullmatch(r"\w+", name)]:
             raise ValueError(f'metrics: "{odd[0]}" may hold only letters, digits and underscores.')
@@ -178,17 +178,12 @@ def section_defaults() -> dict[str, Any]:
         "early_stopping": EarlyStoppingConfig,
         "sweep": SweepConfig,
     }
-    top = {
-        name: Config.model_fields[name].get_default(call_default_factory=True)
-        for name in _PLAIN_KEYS
-    }
-    return top | {
-        name: {
-            key: field.get_default(call_default_factory=True)
-            for key, field in section.model_fields.items()
-        }
-        for name, section in sections.items()
-    }
+    top = _defaults({name: Config.model_fields[name] for name in _PLAIN_KEYS})
+    return top | {name: _defaults(section.model_fields) for name, section in sections.items()}
+
+
+def _defaults(fields: dict[str, FieldInfo]) -> dict[str, Any]:
+    return {key: field.get_default(call_default_factory=True) for key, field in fields.items()}
 
 
 _PLAIN_KEYS = (

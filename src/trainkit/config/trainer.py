@@ -120,7 +120,6 @@ class TrainerConfig(Section):
 
     def limit(self, side: str) -> int | float | None:
         """Of a split's batches: a count, a share below 1, or None for all."""
-        limit = (
-            int(self.fast_dev_run) or self.overfit_batches or getattr(self, f"limit_{side}_batches")
-        )
+        of_every_split = int(self.fast_dev_run) or self.overfit_batches
+        limit = of_every_split or getattr(self, f"limit_{side}_batches")
         return None if isinstance(limit, float) and limit == 1 else limit

@@ -15,7 +15,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
-from trainkit.common.errors import UserError, did_you_mean
+from trainkit.common.errors import UserError, did_you_mean, near_miss
 from trainkit.config.components import LossConfig, ModelConfig, OptimConfig, Part, ScheduleConfig
 from trainkit.config.lightning_names import INSTEAD_OF
 from trainkit.config.nested import flatten, map_text, with_value
@@ -214,13 +214,13 @@ def _hint(error: Any) -> str:
         return " For a search over whole numbers, write int(interval(LOW,HIGH))."
     if error["type"] != "literal_error":
         return ""
-    hint = did_you_mean(str(error["input"]), error["ctx"]["expected"].split("'")[1::2])
-    return f" {hint}" if hint.endswith("?") else ""
+    hint = near_miss(str(error["input"]), error["ctx"]["expected"].split("'")[1::2])
+    return f" {hint}" if hint else ""
 
 
 def _unknown(key: str, values: dict[str, Any]) -> str:
     if key.startswith("trainer.") and (instead := INSTEAD_OF.get(key.removeprefix("trainer."))):
-        return f"Lightning's {key} is not a setting here. {instead}"
+        return f"Lightning's {key} is not a setting here. {instead.replace('`', '')}"
     if advice := ADVICE.get(top := key.partition(".")[0]):
         return f'There is no setting "{top}". {advice}'
     known = [*Config.model_fields, *flatten(section_defaults())]

@@ -16,7 +16,7 @@ _MOST_POINTS, _MOST_BINS, _ROWS_IN_A_BIN = 100, 10, 20
 _SUREST = 30.0  # in log odds, short of where a probability rounds to 1
 
 
-class Ranking:
+class RankedRows:
     """Held-out rows, by the log odds that the model gives the positive class."""
 
     def __init__(self, target: Classes, outputs: np.ndarray, rows: Split) -> None:
@@ -94,7 +94,7 @@ def settle_threshold(
     """
     if not (isinstance(target, Classes) and target.positive is not None):
         return target, target
-    ranking, rule = Ranking(target, outputs, rows), record.config.get("threshold")
+    ranking, rule = RankedRows(target, outputs, rows), record.config.get("threshold")
     choices = {"in use": ranking.chosen(rule) if rule in THRESHOLD_RULES else (target, target)}
     record.threshold = choices["in use"][0].threshold
     if ranking.actual.any() and not ranking.actual.all():

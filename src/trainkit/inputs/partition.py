@@ -62,9 +62,8 @@ def partition_rows(
         parts.append("scored on the training rows")
     if config.test_path:
         parts.append("test rows given apart")
-    return Partition(
-        train, val if validates else train, test if test_size else None, ", ".join(parts)
-    )
+    words = ", ".join(parts)
+    return Partition(train, val if validates else train, test if test_size else None, words)
 
 
 def _size(share: float, count: int) -> int:

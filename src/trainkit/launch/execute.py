@@ -24,7 +24,7 @@ from trainkit.launch.refit import check_own_data, refit
 from trainkit.report.terminal.ranking import show_ranking
 from trainkit.report.terminal.results import show_results
 from trainkit.runs import folders
-from trainkit.runs.record import RUN_FILE, has_record, read_run, read_run_head
+from trainkit.runs.record import has_record, read_run, read_run_head
 from trainkit.runs.replay import check_unchanged
 from trainkit.runs.summaries import read_summaries
 
@@ -97,7 +97,7 @@ def carry_out(plan: Plan, folder: Path) -> Outcome:
         with stoppable(), plan.origin.variables_set():  # which workers inherit
             if plan.is_sweep:
                 write_plan(folder, plan)
-                _show_opening(plan, folder)
+                _show_opening(plan)
             after_each = _fail_fast(plan, folder)
             if plan.is_search:
                 from trainkit.launch.search import search
@@ -168,7 +168,7 @@ def _folder_name(plan: Plan, first: Trial) -> str:
     return f"{stem}_{folders.short_label(settings, 44 - len(stem))}".rstrip("_")
 
 
-def _show_opening(plan: Plan, folder: Path) -> None:
+def _show_opening(plan: Plan) -> None:
     with plan.origin.entered():
         dataset = loading.load(plan.first_config().data)
     say("Data")
@@ -193,8 +193,8 @@ def _conclude_run(folder: Path) -> tuple[list[str], list[Path]]:
 def _conclude_sweep(plan: Plan, folder: Path) -> tuple[list[str], list[Path]]:
     from trainkit.runs.tensorboard.events import add_standings
 
-    trials = [folder / plan.name(number) for number in range(len(plan.points))]
-    summaries = read_summaries(trial for trial in trials if (trial / RUN_FILE).exists())
+    trials = [folder / name for name in plan.names()]
+    summaries = read_summaries(filter(has_record, trials))
     if not summaries:
         raise UserError(f"No trial started. To try again, run: trainkit resume {folder}")
     ranked = write_summary(folder / folders.SUMMARY_FILE, summaries)

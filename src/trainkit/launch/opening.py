@@ -11,13 +11,7 @@ from trainkit.evaluation.illustrations import line_evidence
 from trainkit.inputs.dataset import Dataset
 from trainkit.launch.job import Job
 from trainkit.runs.provenance import describe_environment
-from trainkit.runs.record import (
-    DataSummary,
-    RunRecord,
-    StackSummary,
-    has_record,
-    read_run_head,
-)
+from trainkit.runs.record import DataSummary, RunRecord, StackSummary, has_record, read_run_head
 from trainkit.training.learner import Learner
 from trainkit.training.networks import first_weights
 from trainkit.training.trainer import device_name

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from trainkit.common.statistics import Interval
 from trainkit.runs.record import Finding
@@ -11,7 +11,7 @@ from trainkit.targets.metric import LOSS, figure_name, split_and_metric
 
 
 class Entry(BaseModel):
-    model_config = ConfigDict(defer_build=True, serialize_by_alias=True)
+    model_config = ConfigDict(defer_build=True)
 
 
 class Estimate(Entry):
@@ -32,7 +32,7 @@ class Group(Entry):
     statuses: dict[str, int]
     monitored: Estimate | None
     """Of the figure that did the ranking."""
-    loss: Estimate | None = Field(serialization_alias="val_loss")
+    val_loss: Estimate | None
     metric: str
     """`val_accuracy` or `val_rmse`, which `score` and `baseline` measure."""
     score: Estimate | None
@@ -44,10 +44,6 @@ class Group(Entry):
     command: str
     """Reruns its first seed, rather than its luckiest, on every fold."""
     working_folder: str
-
-    @property
-    def val_loss(self) -> Estimate | None:
-        return self.loss
 
 
 class Lead(Entry):
@@ -93,5 +89,5 @@ class Comparison(Entry):
             return {self.ranked_by: group.monitored}
         second = {group.metric: group.score}
         if self.ranked_by == group.metric:
-            second = {figure_name(split_and_metric(group.metric)[0], LOSS): group.loss}
+            second = {figure_name(split_and_metric(group.metric)[0], LOSS): group.val_loss}
         return {self.ranked_by: group.monitored} | second

@@ -1,7 +1,6 @@
 """Finding runs on disk, and keeping only what it takes to compare them."""
 
 import os
-import re
 import shlex
 import sys
 from collections import defaultdict
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from trainkit.common.errors import UserError
 from trainkit.common.terminal import remark
+from trainkit.common.text import in_number_order
 from trainkit.config.nested import flatten
 from trainkit.runs.folders import is_refit
 from trainkit.runs.record import (
@@ -181,10 +181,6 @@ def _runs_under(folder: Path, depth: int) -> Iterator[Path]:
     if depth:  # a run's folder may hold others, as after out=runs
         with os.scandir(folder) as entries:
             names = [e.name for e in entries if e.is_dir() and not e.name.startswith(".")]
-        for name in sorted(names, key=_in_number_order):
+        for name in sorted(names, key=in_number_order):
             if not is_refit(folder / name):  # it is part of its run, and has no held-out score
                 yield from _runs_under(folder / name, depth - 1)
-
-
-def _in_number_order(name: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)

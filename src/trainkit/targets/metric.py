@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from trainkit.common.errors import UserError, did_you_mean
+from trainkit.common.errors import UserError, near_miss
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -119,9 +119,8 @@ def _checked(name: str, mode: str, directions: Mapping[str, bool | None]) -> Mon
     if split_and_metric(name)[0] == "test":
         raise UserError(f"monitor={name} would let the test rows choose. Monitor a val_ figure.")
     if name not in directions:
-        nearest = did_you_mean(name, directions)
-        hint = f"{nearest} " if nearest.endswith("?") else ""
-        raise UserError(f'monitor: this run has no figure "{name}". {hint}{_listing(directions)}')
+        hint = f"{near_miss(name, directions)} {_listing(directions)}".lstrip()
+        raise UserError(f'monitor: this run has no figure "{name}". {hint}')
     higher_is_better = directions[name] if mode == "auto" else mode == "max"
     if higher_is_better is None and LOSS not in name:
         raise UserError(f"Is a higher {name} better? Set monitor_mode=max or monitor_mode=min.")

@@ -68,9 +68,8 @@ class Spread(Stored):
             column = _column(feature, x, outputs)
             shares, penalty = _OF_OUTPUT if feature is None else _OF_FEATURE
             knots.append(places := _knots(column, shares))
-            tents.append(
-                np.array([np.interp(column, places, peak) for peak in np.eye(len(places))])
-            )
+            peaks = np.eye(len(places))
+            tents.append(np.array([np.interp(column, places, peak) for peak in peaks]))
             penalties += [penalty] * len(places)
         heights = iter(_gamma_regression(np.concatenate(tents).T, errors, penalties))
         curves = []

@@ -104,7 +104,7 @@ def _group(rank: int, settings: dict[str, Any], trials: list[Summary], monitor: 
         folders=[str(trial.folder) for trial in trials],
         statuses=dict(Counter(trial.status for trial in trials)),
         monitored=_estimate(scored, monitor.name),
-        loss=_estimate(scored, VALIDATION_LOSS.name) if side == "val" else None,
+        val_loss=_estimate(scored, VALIDATION_LOSS.name) if side == "val" else None,
         metric=figure_name(side, metric),
         score=_estimate(scored, figure_name(side, metric)),
         baseline=fmean(known) if known else None,

@@ -41,9 +41,8 @@ def altered(images: "torch.Tensor", generator: np.random.Generator) -> "torch.Te
     warped = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
     contrast, brightness = draw(-_MAX_LIGHT, _MAX_LIGHT, (2, count, 1, 1, 1))
     # Stored runs' views hold NumPy's spread, which differs from torch's in the last bit.
-    spread = (
-        torch.from_numpy(images.numpy().std((1, 2, 3), keepdims=True))
-        if images.is_cpu
-        else images.std((1, 2, 3), correction=0, keepdim=True)
-    )
+    if images.is_cpu:
+        spread = torch.from_numpy(images.numpy().std((1, 2, 3), keepdims=True))
+    else:
+        spread = images.std((1, 2, 3), correction=0, keepdim=True)
     return warped.mul_(images.new_tensor(1 + contrast)).add_(images.new_tensor(brightness) * spread)

@@ -51,9 +51,8 @@ def list_classes(folder: Path) -> Listing:
             f"{folder} has no class folders. Put each class's images in a folder named after it, "
             "such as cats/1.jpg and dogs/1.jpg."
         )
-    if {class_of(name).lower() for name in images} <= _SPLIT_NAMES and any(
-        name.count("/") > 1 for name in images
-    ):
+    are_split_names = {class_of(name).lower() for name in images} <= _SPLIT_NAMES
+    if are_split_names and any(name.count("/") > 1 for name in images):
         raise UserError(
             f"The folders in {folder} are splits, not classes. Name the training folder as the "
             "data, and the others with data.val_path=… and data.test_path=…"

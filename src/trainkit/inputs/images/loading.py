@@ -86,18 +86,10 @@ def _dataset(images: Images, target_name: str, config: DataConfig) -> Dataset:
         elif places is not None and places is not split.train:
             sides[name] = (images, places)
 
-    rows = {
-        name: encode_rows(
-            source,
-            places,
-            _groups(source, config),
-            encoder,
-            numbers,
-            config.augment if name == "train" else 0,
-            config.redraw,
-        )
-        for name, (source, places) in sides.items()
-    }
+    rows = {}
+    for name, (source, places) in sides.items():
+        groups, views = _groups(source, config), config.augment if name == "train" else 0
+        rows[name] = encode_rows(source, places, groups, encoder, numbers, views, config.redraw)
     digests = dict.fromkeys(source.digest for source, _ in sides.values())
     return Dataset(
         train=rows["train"],
@@ -159,10 +151,10 @@ def _held_out(
         np.concatenate([np.asarray(getattr(source, name))[places] for source, places in sides])
         for name in ("fingerprints", "thumbnails", "classes")
     )
-    is_auto = config.split == "auto"
-    groups = (
-        near_groups(fingerprints, thumbnails, classes) if is_auto else exact_groups(fingerprints)
-    )
+    if config.split == "auto":
+        groups = near_groups(fingerprints, thumbnails, classes)
+    else:
+        groups = exact_groups(fingerprints)
     seen = len(groups) - len(images.names)
     is_copy = groups[seen:] < seen
     if is_copy.all():

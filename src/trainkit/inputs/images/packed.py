@@ -52,9 +52,8 @@ class PackedSplit(Split):
         pixels = self.images.pixels[self.index[rows], : len(self.encoder.means)]
         white = [np.iinfo(pixels.dtype).max] * len(self.encoder.means)
         scaling = [white, self.encoder.means, self.encoder.scales]
-        top, means, scales = torch.tensor(scaling, dtype=torch.float32, device=device)[
-            ..., None, None
-        ]
+        by_channel = torch.tensor(scaling, dtype=torch.float32, device=device)
+        top, means, scales = by_channel[..., None, None]
         x = torch.from_numpy(pixels).to(device).float().div_(top).sub_(means).div_(scales)
         if len(views):
             x[views] = altered(x[views], np.random.default_rng(key))

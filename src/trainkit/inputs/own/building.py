@@ -38,11 +38,12 @@ def build_sources(config: OwnDataConfig, collate: Collate) -> tuple[Sources, str
 def divided(whole: Items, config: OwnDataConfig) -> tuple[Sources, str]:
     parts = partition_rows(len(whole.places), config)
     places = {"train": parts.train, "val": parts.val, "test": parts.test}
-    return {
+    sources: Sources = {
         side: Items(whole.dataset, rows, whole.workers, whole.collate)
         for side, rows in places.items()
         if rows is not None and (side == "train" or rows is not parts.train)
-    }, parts.words
+    }
+    return sources, parts.words
 
 
 def is_random(source: Source) -> bool:

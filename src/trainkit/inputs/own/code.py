@@ -25,12 +25,9 @@ def is_whole_step(target: str | None) -> bool:
 
 
 def parameters_of(function: Any) -> list[str]:
+    function = _resolved(function) if isinstance(function, str) else function
     try:
-        return list(
-            inspect.signature(
-                _resolved(function) if isinstance(function, str) else function
-            ).parameters
-        )
+        return list(inspect.signature(function).parameters)
     except (TypeError, ValueError):
         return []
 

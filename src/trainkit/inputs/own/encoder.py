@@ -22,11 +22,18 @@ from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.split import ArraySplit
 from trainkit.targets.target import Target
 
+_UNREADABLE = (OSError, ValueError, EOFError, TypeError)  # as NumPy refuses a file or an array
+
 
 class Input(Stored):
     name: str  # its key in a dict, or its place in a tuple
     shape: list[int]
     dtype: Literal["float", "long", "bool"]
+
+    def restored(self, flat: Tensor) -> Tensor:
+        """From its part of the float rows, to its own shape and type."""
+        typed = flat if self.dtype == "float" else getattr(flat, self.dtype)()
+        return typed.reshape(-1, *self.shape)
 
 
 class TensorEncoder(Encoder):
@@ -70,12 +77,8 @@ class TensorEncoder(Encoder):
 
     def _separate(self, x: Tensor) -> dict[str, Tensor]:
         pieces = x.split([math.prod(each.shape) for each in self.inputs], 1)
-        return {
-            used.name: (piece if used.dtype == "float" else getattr(piece, used.dtype)()).reshape(
-                -1, *used.shape
-            )
-            for used, piece in zip(self.inputs, pieces, strict=True)
-        }
+        pairs = zip(self.inputs, pieces, strict=True)
+        return {used.name: used.restored(piece) for used, piece in pairs}
 
     def new_inputs(
         self, data: Any, reading: DataConfig, input_shape: tuple[int, ...], rolling: bool
@@ -83,10 +86,9 @@ class TensorEncoder(Encoder):
         """An array or a .npy file; or of several inputs, a tuple or a dict of arrays."""
         if len(self.inputs) > 1 and isinstance(data, Mapping | tuple):
             try:
-                arrays = (
-                    [data[each.name] for each in self.inputs] if isinstance(data, Mapping) else data
-                )
-                data = self._rows([np.asarray(array) for array in arrays])
+                if isinstance(data, Mapping):
+                    data = [data[each.name] for each in self.inputs]
+                data = self._rows([np.asarray(array) for array in data])
             except (KeyError, ValueError) as error:
                 needed = ", ".join(f"{each.name} {each.shape}" for each in self.inputs)
                 raise UserError(f"This model takes rows of these inputs: {needed}.") from error
@@ -96,7 +98,7 @@ class TensorEncoder(Encoder):
         try:
             # Mapped, so that a header which declares a vast shape allocates nothing.
             x = np.load(Path(name).expanduser(), mmap_mode="r") if is_path else np.asarray(data)
-        except (OSError, ValueError, EOFError, TypeError) as error:
+        except _UNREADABLE as error:
             raise UserError(
                 f"{name} cannot be read. {needed}, as an array or a .npy file."
             ) from error
@@ -115,15 +117,7 @@ class TensorEncoder(Encoder):
         try:
             x, y = self._as_pair(data)
             y = np.asarray(y, dtype=float)
-        except (
-            OSError,
-            ValueError,
-            EOFError,
-            TypeError,
-            KeyError,
-            IndexError,
-            BadZipFile,
-        ) as error:
+        except (*_UNREADABLE, KeyError, IndexError, BadZipFile) as error:
             raise UserError(
                 f"Cannot read inputs and targets ({error}). Give a .npz file with the arrays x "
                 "and y or, in Python, those two arrays or a Dataset."

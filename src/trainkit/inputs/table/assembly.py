@@ -21,7 +21,7 @@ from trainkit.inputs.table.labelled import labelled_rows
 from trainkit.inputs.table.notes import column_notes, target_notes
 from trainkit.inputs.table.parsed import ParsedTable
 from trainkit.inputs.table.table import Table
-from trainkit.inputs.table.threads import each
+from trainkit.inputs.table.threads import in_threads
 from trainkit.inputs.table.training_rows import TrainingRows
 
 
@@ -29,13 +29,14 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
     """`apart` holds the "validation" and "test" rows that came in files of their own."""
     column, by = parsed.target, parsed.split_by
     groups, times = (by.groups, by.times) if by else (None, None)
+    groups_or_copies = groups if by else parsed.copies
     named = {"group" if times is None else "time": by.column} if by else {}
     try:
         split = partition_rows(
             len(parsed.index),
             config.model_copy(update=named),
             classes=column.target.strata(column.values),
-            groups=groups if by else parsed.copies,
+            groups=groups_or_copies,
             times=times,
             class_name=column.target.name if parsed.has_header else "class",
         )
@@ -46,7 +47,7 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
         split.train,
         target,
         column.values[split.train],
-        None if (kin := groups if by else parsed.copies) is None else kin[split.train],
+        None if groups_or_copies is None else groups_or_copies[split.train],
         None if times is None else times[split.train],
         None if parsed.weights is None else parsed.weights[split.train],
     )
@@ -74,11 +75,7 @@ def assemble(parsed: ParsedTable, apart: Mapping[str, Table], config: DataConfig
         "validation": train if split.val is split.train else rows_of(split.val),
         "test": None if split.test is None else rows_of(split.test),
     }
-    notes = [
-        *parsed.notes,
-        *target_notes(parsed, split.train),
-        *column_notes(parsed, fitted),
-    ]
+    notes = [*parsed.notes, *target_notes(parsed, split.train), *column_notes(parsed, fitted)]
     digest = parsed.digest
     if parsed.weight_column:  # scores under other weights are not comparable
         digest = hashlib.sha256(f"{digest} weight {parsed.weight_column}".encode()).hexdigest()
@@ -108,7 +105,7 @@ def _fit_columns(parsed: ParsedTable, training: TrainingRows, config: DataConfig
     limit = config.max_categories or category.default_limit(parsed.features, training.rows)
     limited = config.model_copy(update={"max_categories": limit})
     plain = [column for column in parsed.features if not column.learns_target]
-    fits = each(lambda column: column.fit(training, limited), plain, len(training.rows))
+    fits = in_threads(lambda column: column.fit(training, limited), plain, len(training.rows))
     fitted: list[Fitted] = list(filter(None, fits))
     idle: list[Fitted] = []
     for column in (column for column in parsed.features if column.learns_target):
@@ -118,19 +115,19 @@ def _fit_columns(parsed: ParsedTable, training: TrainingRows, config: DataConfig
         if one := column.fit(training, limited):
             (idle if one.is_idle else fitted).append(one)
     if not (fitted or idle):
-        reasons = [f"{column.name} ({column.reason})" for column in parsed.left_out]
-        reasons += [f"{column.name} (constant)" for column in parsed.features]
-        raise UserError(
-            f"{parsed.source} has no column to learn from. "
-            + (
-                f"Left out: {listed(reasons)}. Keep one with data.numbers, "
-                "data.categories or data.text."
-                if reasons
-                else "Check data.separator; to forecast one column, use task=sequence."
-            )
-        )
+        raise _nothing_to_learn(parsed)
     places = {name: place for place, name in enumerate(parsed.names)}
     return sorted(fitted or idle, key=lambda one: places[one.input.column])
+
+
+def _nothing_to_learn(parsed: ParsedTable) -> UserError:
+    reasons = [f"{column.name} ({column.reason})" for column in parsed.left_out]
+    reasons += [f"{column.name} (constant)" for column in parsed.features]
+    advice = "Check data.separator; to forecast one column, use task=sequence."
+    if reasons:
+        advice = f"Left out: {listed(reasons)}. "
+        advice += "Keep one with data.numbers, data.categories or data.text."
+    return UserError(f"{parsed.source} has no column to learn from. {advice}")
 
 
 def _encoder(parsed: ParsedTable, fitted: list[Fitted], config: DataConfig) -> TableEncoder:

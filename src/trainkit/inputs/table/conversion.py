@@ -46,12 +46,10 @@ def with_notations_parsed(table: Table, config: DataConfig) -> Table:
             if not unit or (config.date_format and looks_like_dates(cells, config.date_format)):
                 continue
             meaning = NOTATIONS[unit].meaning
-        advice = "Correct the cell, name it in data.blanks, or "
-        advice += (
-            "set data.objective=classification."
-            if name == target
-            else f"leave the column out with data.drop=[{shortened(name)}]."
-        )
+        way_out = f"leave the column out with data.drop=[{shortened(name)}]"
+        if name == target:
+            way_out = "set data.objective=classification"
+        advice = f"Correct the cell, name it in data.blanks, or {way_out}."
         numbers = parse_numbers(table, name, config.decimal, unit=unit, advice=advice)
         converted[name] = whole_if_possible(pl.Series(name, numbers.values, nan_to_null=True))
         conventions[name] = numbers.decimal, unit
@@ -79,17 +77,13 @@ def _notation_of(sample: Counter[str], is_target: bool) -> str | None:
     if (name := find_notation(odd, sample)) is None:
         return None
     odd = {cell: count for cell, count in odd.items() if not is_blank(cell)}
-    faults = sum(
-        count for cell, count in odd.items() if not re.match(NOTATIONS[name].pattern, cell)
-    )
+    pattern = NOTATIONS[name].pattern
+    faults = sum(count for cell, count in odd.items() if not re.match(pattern, cell))
     if faults > total / 10 or all(map(is_blank, sample)):
         return None
     unit = shared_unit(cell for cell in sample if not is_blank(cell))
-    if (
-        unit
-        and not all(map(_MULTIPLE.search, odd))
-        and not (is_target and re.match(CURRENCY, unit))
-    ):
+    are_multiples = all(map(_MULTIPLE.search, odd))
+    if unit and not are_multiples and not (is_target and re.match(CURRENCY, unit)):
         return None
     few = _FEW_TIMES if any(":" in cell for cell in odd) else _FEW_AMOUNTS
     are_labels = len(sample) <= min(few, total / 2) and 10 * sum(odd.values()) > total

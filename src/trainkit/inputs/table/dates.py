@@ -121,13 +121,10 @@ def parse_dates(
         times, chosen = times.fill_null(_in_format(cells, usual_format)), usual_format
     if times.count() < cells.count():
         row = (times.is_null() & cells.is_not_null()).arg_max() or 0
-        problem = (
-            f"is not a date in a known format. Correct the cell, or set {option('date_format')}."
-        )
+        setting = option("date_format")
+        problem = f"is not a date in a known format. Correct the cell, or set {setting}."
         if re.match(rf"(?:{_SHORT_YEAR})\b", cells[row]) and not chosen:
-            problem = (
-                f"has a two-digit year. Give its format, such as {option('date_format')}=%d/%m/%y"
-            )
+            problem = f"has a two-digit year. Give its format, such as {setting}=%d/%m/%y"
         raise table.error(row, name, problem)
     if ends_day.any():
         times = times.zip_with(~ends_day, times.dt.offset_by("1d"))

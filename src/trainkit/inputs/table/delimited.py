@@ -154,9 +154,8 @@ def _without_notes(
     line = kept.count(b"\n") + 1
     if footer.count(b'"') % 2 or line <= first_line:  # inside a quoted cell, or not under any data
         return text, []
-    return replace(text, content=kept), [
-        f"Skipped {counted(count, 'row')} of notes, from line {line}."
-    ]
+    note = f"Skipped {counted(count, 'row')} of notes, from line {line}."
+    return replace(text, content=kept), [note]
 
 
 def _given_separator(given: str | None) -> str | None:
@@ -184,11 +183,8 @@ def _guess_separator(text: _Text, plain_reading: bool) -> str:
 
     best = max(SEPARATORS, key=rows_of_usual_length)
     is_tie = best == "\t" and rows_of_usual_length(" ") == rows_of_usual_length(best) > 0
-    if (
-        is_tie
-        and not plain_reading
-        and all(any(map(_is_several_numbers, row)) for row in heads[best][1:])
-    ):
+    have_several = (any(map(_is_several_numbers, row)) for row in heads[best][1:])
+    if is_tie and not plain_reading and all(have_several):
         return " "
     if rows_of_usual_length(best) or not (rows := heads[","]):
         return best

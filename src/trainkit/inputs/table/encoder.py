@@ -6,18 +6,19 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from trainkit.common.errors import UserError, did_you_mean
+from trainkit.common.errors import UserError, near_miss
 from trainkit.common.graph import Graph, Value
 from trainkit.common.text import listed, quoted
 from trainkit.inputs.encoder import Encoder, Labelled, NewInputs, Parts, Scaling
 from trainkit.inputs.settings import DataConfig
+from trainkit.inputs.table.columns import Input
 from trainkit.inputs.table.kinds import AnyInput
 from trainkit.inputs.table.labelled import labelled_rows
 from trainkit.inputs.table.prediction import table_inputs
 from trainkit.inputs.table.reading import read_table
 from trainkit.inputs.table.table import Table
 from trainkit.inputs.table.target_form import TargetForm
-from trainkit.inputs.table.threads import each
+from trainkit.inputs.table.threads import in_threads
 from trainkit.targets.target import Target
 
 MAX_VALUES = 1_000_000_000  # rows × features: 4 GB
@@ -116,9 +117,11 @@ class TableEncoder(Encoder):
         settings = (config or _defaults()).model_copy(update={"blanks": self.blanks})
         table = table.with_blanks(self.blanks)
         names = self.match(table)
-        values = each(
-            lambda used: used.read(table, names[used.column], settings), self.inputs, len(table)
-        )
+
+        def read(used: Input) -> np.ndarray:
+            return used.read(table, names[used.column], settings)
+
+        values = in_threads(read, self.inputs, len(table))
         encoded = Encoded(self.features(values, np.arange(len(table))), {}, {})
         for used, column in zip(self.inputs, values, strict=True):
             if (blank := used.blank(column)).any():
@@ -142,7 +145,7 @@ class TableEncoder(Encoder):
                 if used.marks_blanks:
                     x[block, span.stop - 1] = used.blank(taken)
 
-        each(write, range(0, len(rows), _ROWS_PER_BLOCK), len(rows))
+        in_threads(write, range(0, len(rows), _ROWS_PER_BLOCK), len(rows))
         return x
 
     def graph_features(self, graph: Graph) -> Value:
@@ -167,11 +170,9 @@ class TableEncoder(Encoder):
             return self._by_position(table, needed)
         if absent := [column for column in needed if column not in names]:
             others = sorted(set(table.names) - set(names.values()))
-            hint = did_you_mean(absent[0], others) if others else ""
+            hint = f"{near_miss(absent[0], others)} Add or rename: {listed(absent)}.".lstrip()
             raise UserError(
-                f"{table.source} has no column {quoted(absent[0])}, which the model needs. "
-                + (f"{hint} " if hint.startswith("Did") else "")
-                + f"Add or rename: {listed(absent)}."
+                f"{table.source} has no column {quoted(absent[0])}, which the model needs. {hint}"
             )
         for column in needed:
             table.check_unique(names[column])

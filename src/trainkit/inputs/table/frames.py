@@ -30,12 +30,9 @@ def read_workbook(
         if config.sheet is not None and config.sheet not in sheets:
             hint = did_you_mean(config.sheet, sheets)
             raise UserError(f"{source} has no sheet {quoted(config.sheet)}. {hint}")
-        tops = {
-            name: book.load_sheet(
-                name, header_row=None, skip_rows=0, n_rows=HEAD_ROWS, dtypes="string"
-            )
-            for name in ([config.sheet] if config.sheet else sheets)
-        }
+        top_of = partial(book.load_sheet, header_row=None, skip_rows=0, n_rows=HEAD_ROWS)
+        candidates = [config.sheet] if config.sheet else sheets
+        tops = {name: top_of(name, dtypes="string") for name in candidates}
         shown = [name for name in tops if config.plain_reading or tops[name].visible == "visible"]
         # The largest, since a cover or a page of notes often comes first.
         sheet = max(shown or tops, key=lambda name: tops[name].total_height * tops[name].width)
@@ -65,20 +62,15 @@ def read_workbook(
     notes = layout.notes
     if len(tops) > 1:
         visible = " visible" if len(shown) < len(tops) else ""
-        notes = [
-            f"Took the largest{visible} sheet, {quoted(sheet)}, of {listed(sheets)} "
-            f"({option('sheet')}).",
-            *notes,
-        ]
+        choice = f"Took the largest{visible} sheet, {quoted(sheet)}, of {listed(sheets)}"
+        notes = [f"{choice} ({option('sheet')}).", *notes]
     return Table(cells, np.arange(len(cells)) + above + 1, source, layout.header, notes)
 
 
 def _mixes_in_durations(column: pl.Series) -> bool:
     """As text, a workbook's duration is a date at the start of its calendar."""
-    return (
-        column.dtype == pl.String
-        and column.str.contains(r"^(?:1899-12-31|1900-01-01) .*[1-9]").any()
-    )
+    first_days = r"^(?:1899-12-31|1900-01-01) .*[1-9]"
+    return column.dtype == pl.String and column.str.contains(first_days).any()
 
 
 def _with_durations(column: pl.Series, spans: pl.Series) -> pl.Series:

@@ -53,12 +53,11 @@ def _records(value: Any, source: str) -> list[Any]:
                 return [dict(zip(map(str, names), row, strict=True)) for row in rows]
             return []
         case dict() if value:
-            nested = [
-                v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)
-            ]
+            lists = [each for each in value.values() if isinstance(each, list)]
+            nested = [each for each in lists if each and isinstance(each[0], dict)]
             if len(nested) == 1:  # {"count": 2, "results": [{…}, {…}]}
                 return nested[0]
-            if all(isinstance(each, list) for each in value.values()):
+            if len(lists) == len(value):
                 if len(set(map(len, value.values()))) > 1:
                     raise UserError(f"{source} needs columns of one length.")
                 value = {name: dict(enumerate(column)) for name, column in value.items()}

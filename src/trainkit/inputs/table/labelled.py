@@ -6,7 +6,7 @@ import numpy as np
 
 from trainkit.common.errors import UserError
 from trainkit.common.statistics import Dependence
-from trainkit.common.text import counted, quoted
+from trainkit.common.text import count_note, counted, quoted
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.split import ArraySplit
 from trainkit.inputs.table.columns import RawColumn
@@ -30,8 +30,6 @@ def labelled_rows(
 
     Weights are divided by `unit`, which by default is their mean.
     """
-    from trainkit.inputs.table.notes import count_note  # which imports the encoder
-
     names = encoder.match(table)
     if (name := names.get(target.name)) is None:
         raise UserError(

@@ -15,6 +15,7 @@ from trainkit.inputs.table.table import fold
 
 HEAD_ROWS = 100
 _MOST_HEADER_ROWS = 4
+_UNDERLINE_OR_BLANK = re.compile(r"(:?[-–—=]+:?)?")  # a dash also stands for "no unit"
 _SURVEY_WORDS = {"response", "open-ended response"}
 
 # Loose on purpose: numbers in any convention, dates and times.
@@ -152,18 +153,15 @@ def _is_upper_header(rows: Sequence[Row], header: int, expected: Collection[str]
         return not any(map(is_any_value, lower))
     if any(map(is_any_value, lower)) and not _names_any(lower, expected):
         return False
-    return any(
-        above.strip() and not below.strip() for above, below in zip(upper, lower, strict=True)
-    )
+    pairs = zip(upper, lower, strict=True)
+    return any(above.strip() and not below.strip() for above, below in pairs)
 
 
 def _is_lower_header(row: Row, names: Row, body: Sequence[Row], depth: int) -> bool:
     """Whether a row under the header is more of it. A first row of data must never pass."""
     if len(row) < 2 or len(body) < 3 or any(map(is_any_value, row)):
         return False
-    if all(
-        re.fullmatch(r"(:?[-–—=]+:?)?", cell.strip()) for cell in row
-    ):  # no units, or an underline
+    if all(_UNDERLINE_OR_BLANK.fullmatch(cell.strip()) for cell in row):
         return True
     words = {number: fold(cell) for number, cell in enumerate(row) if not is_blank(cell.strip())}
     # A survey's tick box has its label in the header, and in each row that ticks it.
@@ -180,9 +178,8 @@ def _is_lower_header(row: Row, names: Row, body: Sequence[Row], depth: int) -> b
         return True
     has_values = any(holds_values(body, n) for n in range(len(row)))
     is_repeated = len(set(words.values())) == 1 < len(words)
-    return (
-        has_values and bool(words) and bool(boxes or is_repeated or len(over_values) == len(words))
-    )
+    looks_like_names = bool(boxes) or is_repeated or len(over_values) == len(words)
+    return has_values and bool(words) and looks_like_names
 
 
 def _joined(levels: list[list[str]]) -> list[str]:
@@ -197,14 +194,13 @@ def _joined(levels: list[list[str]]) -> list[str]:
         spans = names.copy()
         for number in range(1, len(spans)):
             spans[number] = spans[number] or spans[number - 1]
-        shared = Counter(
-            span for span, name, cell in zip(spans, names, lower, strict=True) if name or cell
-        )
+        columns = zip(spans, names, lower, strict=True)
+        shared = Counter(span for span, name, cell in columns if name or cell)
         taken = Counter([*names, *lower])
-        is_spelled_out = Counter(names)
+        written = Counter(names)
         for number, (span, cell) in enumerate(zip(spans, lower, strict=True)):
             if cell and (shared[span] > 1 or not span):
-                is_enough = taken[cell] == 1 and (is_spelled_out[span] == 1 or not span)
+                is_enough = taken[cell] == 1 and (written[span] == 1 or not span)
                 names[number] = cell if is_enough else f"{span} {cell}".strip()
     return names
 

@@ -83,9 +83,8 @@ def _seconds(text: pl.Expr, of_two: int) -> Rewritten:
     # In Python's "-1 day, 23:59:00", only the days are negative.
     only_days = part("days").is_not_null() & part("first").is_not_null()
     seconds = sign * 86_400 * number("days") + pl.when(only_days).then(time).otherwise(sign * time)
-    return pl.when(text.str.contains(_DURATION) & text.str.contains(r"\d")).then(
-        pl.lit("1")
-    ), seconds
+    is_duration = text.str.contains(_DURATION) & text.str.contains(r"\d")
+    return pl.when(is_duration).then(pl.lit("1")), seconds
 
 
 @dataclass(frozen=True)

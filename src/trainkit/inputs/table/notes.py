@@ -1,11 +1,10 @@
 """Telling the user what was guessed about a table, and how to overrule it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 
 import numpy as np
 
-from trainkit.common.text import listed, shortened, with_counts
+from trainkit.common.text import count_note, listed, shortened
 from trainkit.inputs.table.columns import Fitted
 from trainkit.inputs.table.kinds.number import DECIMAL_COMMA
 from trainkit.inputs.table.parsed import ParsedTable
@@ -24,9 +23,9 @@ def column_notes(parsed: ParsedTable, fitted: list[Fitted]) -> list[str]:
     if parsed.target.decimal == ",":
         notes.append((DECIMAL_COMMA, parsed.target.target.name))
     blanks = {used.column: int(used.blank(values).sum()) for used, values, *_ in fitted}
-    notes += [
-        (f"Left out ({c.why_unused})", c.name) for c in parsed.features if c.name not in blanks
-    ]
+    for unused in parsed.features:
+        if unused.name not in blanks:
+            notes.append((f"Left out ({unused.why_unused})", unused.name))
     for column in parsed.left_out:
         way_out = f"; or {column.setting}" if column.setting else ""
         notes.append((f"Left out ({column.reason}{way_out})", column.name))
@@ -36,9 +35,3 @@ def column_notes(parsed: ParsedTable, fitted: list[Fitted]) -> list[str]:
         entries[heading].append(entry)
     lines = [f"{heading}: {listed(names, 12)}." for heading, names in entries.items()]
     return lines + count_note("Blanks filled from training rows (data.missing)", blanks)
-
-
-def count_note(heading: str, counts: Mapping[str, int]) -> list[str]:
-    """A line with each column's count of something, unless all are 0."""
-    counts = {name: count for name, count in counts.items() if count}
-    return [f"{heading}: {with_counts(counts)}."] if counts else []

@@ -170,9 +170,8 @@ def _parse_formatted(decimal: str, booleans: bool) -> list[pl.Expr]:
     text = pl.col("cell").str.strip_chars().str.to_lowercase()
     bare = _bare(text)
     digits = bare.str.replace_all(_separator(decimal), "").str.replace(",", ".", literal=True)
-    value: pl.Expr = pl.when(bare.str.contains(_pattern(decimal))).then(
-        digits.cast(pl.Float64, strict=False)
-    )
+    is_well_formed = bare.str.contains(_pattern(decimal))
+    value: pl.Expr = pl.when(is_well_formed).then(digits.cast(pl.Float64, strict=False))
     value = pl.when(text.str.ends_with("%")).then(value / 100).otherwise(value)
     # Amounts in two currencies are not on one scale.
     symbol = text.str.extract(f"({_CURRENCY})")

@@ -14,7 +14,7 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 from trainkit.common.errors import UserError, did_you_mean
-from trainkit.common.text import listed
+from trainkit.common.text import in_number_order, listed
 from trainkit.inputs.table.table import MAX_BYTES
 
 PARQUET = (".parquet", ".pq")
@@ -102,8 +102,7 @@ def parquet_parts(folder: Path) -> list[Path]:
             if not name.lower().endswith(PARQUET):
                 return []
             parts.append(Path(root, name))
-    # Part 10 comes after part 9.
-    return sorted(parts, key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), str(part)))
+    return sorted(parts, key=lambda part: in_number_order(str(part)))
 
 
 def _read_bytes(source: str) -> bytes:

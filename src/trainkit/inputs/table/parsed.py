@@ -20,7 +20,7 @@ from trainkit.inputs.table.splitting.times import is_event_time
 from trainkit.inputs.table.table import Table
 from trainkit.inputs.table.target import TargetColumn, read_target
 from trainkit.inputs.table.target_codes import Context
-from trainkit.inputs.table.threads import each
+from trainkit.inputs.table.threads import in_threads
 from trainkit.inputs.table.weights import read_weights, weights_note
 
 
@@ -119,7 +119,7 @@ def _outliers(
     sizes = target.target.magnitudes(target.values)
     numbers = [] if sizes is None else [(target.target.name, sizes)]
     numbers += [(column.name, column.values) for column in features]
-    found = each(lambda named: find_outliers(*named, table.position), numbers, len(table))
+    found = in_threads(lambda named: find_outliers(*named, table.position), numbers, len(table))
     return list(filter(None, found))
 
 
@@ -155,7 +155,7 @@ def _parse_columns(
         return number.parse(raw) if name == time and _is_row_id(column) else column
 
     raws = [RawColumn(table, name, config, rows_read) for name in table.names if name != target]
-    columns = each(parse, raws, len(table))
+    columns = in_threads(parse, raws, len(table))
     return columns, [pair for pair in zip(raws, columns, strict=True) if pair[0].name not in told]
 
 

@@ -43,9 +43,8 @@ def read_table(
         names = [*expected, config.target] if config.target else expected
         table = _read_path(os.fspath(source), config, names, as_written)
         # Columns may be matched by position, so keep the empty ones.
-        table = tidied(
-            table, config.plain_reading, keep_columns=table.header is None and bool(expected)
-        )
+        keep_columns = table.header is None and bool(expected)
+        table = tidied(table, config.plain_reading, keep_columns)
     else:
         table = frames.read_frame(source)
         table = replace(table, digest=frames.digest_of(table.cells))

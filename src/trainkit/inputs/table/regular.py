@@ -69,9 +69,8 @@ def read_regular(
     lines = np.arange(count) + first_line
     for _ in range(first_line - 1):
         start = content.find(b"\n", start) + 1
-    if has_quotes and (
-        extra := content.count(b"\n", start) + (not content.endswith(b"\n")) - count
-    ):
+    extra = _line_count(content, start) - count if has_quotes else 0
+    if extra:
         breaks = inside_cells("\n")
         if breaks.sum() != extra or _STRAY_QUOTE.search(content.replace(mark, b"\n"), start):
             return None
@@ -84,6 +83,10 @@ def read_regular(
         if content.count(mark, start) - inside_cells(separator).sum() != count * (width - 1):
             return None
     return cells, lines
+
+
+def _line_count(content: bytes, start: int) -> int:
+    return content.count(b"\n", start) + (not content.endswith(b"\n"))
 
 
 def _with_single_spaces(content: bytes) -> bytes:

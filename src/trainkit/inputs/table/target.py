@@ -77,15 +77,11 @@ def _numeric(
 ) -> TargetColumn:
     advice = "Correct the cell, or take the values as labels with data.objective=classification."
     numbers = parse_numbers(table, name, config.decimal, blanks=config.blanks, advice=advice)
-    place, may_be_classes = (
-        f"{table.source}, column {quoted(name)}",
-        config.objective != "regression",
-    )
-    missing, notes = (
-        target_codes(place, numbers.values, context_of, may_be_classes)
-        if config.outliers == "auto"
-        else ([], [])
-    )
+    missing, notes = list[float](), list[str]()
+    if config.outliers == "auto":
+        place = f"{table.source}, column {quoted(name)}"
+        may_be_classes = config.objective != "regression"
+        missing, notes = target_codes(place, numbers.values, context_of, may_be_classes)
     values, decimal = without_codes(numbers.values, missing), numbers.decimal
 
     is_watched = config.outliers == "auto" and not np.isnan(values).all()

@@ -13,7 +13,7 @@ _ROWS_WORTH_THREADS = 50_000
 _MOST_THREADS = 4  # each holds a column's worth of scratch arrays
 
 
-def each(work: Callable[[Item], Result], items: Sequence[Item], rows: int) -> list[Result]:
+def in_threads(work: Callable[[Item], Result], items: Sequence[Item], rows: int) -> list[Result]:
     """The results in order. Of several errors, the first item's is raised."""
     if rows < _ROWS_WORTH_THREADS:
         return [work(item) for item in items]

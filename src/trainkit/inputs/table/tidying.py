@@ -52,9 +52,8 @@ def _without_repeated_headers(table: Table) -> Table:
     if table.header is None or any(dtype != pl.String for dtype in table.cells.dtypes):
         return table
     is_header, counts = np.ones(len(table), dtype=bool), []
-    for cells, name in zip(
-        map(table.column, table.names), map(str.strip, table.header), strict=False
-    ):
+    columns = map(table.column, table.names)
+    for cells, name in zip(columns, map(str.strip, table.header), strict=False):
         is_name = (cells.str.strip_chars("\ufeff ").fill_null("") == name).to_numpy()
         is_header &= is_name
         if not is_header.any():

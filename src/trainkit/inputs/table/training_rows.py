@@ -13,7 +13,7 @@ from trainkit.targets import linear
 from trainkit.targets.target import Target
 
 MOST_CLASSES = 100
-_BENDS = 128
+_RELUS = 128
 
 
 def shuffled_groups(groups: np.ndarray | None, rows: int) -> np.ndarray:
@@ -90,16 +90,18 @@ def _unexplained(
 ) -> np.ndarray:
     """What a ridge regression leaves. Random ReLUs let it bend, as the network could."""
     width = features(rows[:1]).size
-    some = sample(len(rows), linear.MOST_VALUES // 2 // (width + _BENDS))
+    some = sample(len(rows), linear.MOST_VALUES // 2 // (width + _RELUS))
     known, random = features(rows[some]), np.random.default_rng(0)
     mean, scale = known.mean(0), np.maximum(known.std(0), 1)  # flags stay small
-    mixtures = random.normal(size=(width, _BENDS)) / np.sqrt((known / scale).var(0).sum() + 1e-9)
-    offsets = random.normal(size=_BENDS)
+    mixtures = random.normal(size=(width, _RELUS)) / np.sqrt((known / scale).var(0).sum() + 1e-9)
+    offsets = random.normal(size=_RELUS)
 
-    def bent(x: np.ndarray) -> np.ndarray:
+    def with_relus(x: np.ndarray) -> np.ndarray:
         x = (x - mean) / scale
         return np.hstack([x, np.maximum(x @ mixtures + offsets, 0) / 4])
 
-    slopes, intercepts = linear.fit_linear(bent(known), y[some], weights[some], linear.ridge)
+    slopes, intercepts = linear.fit_linear(with_relus(known), y[some], weights[some], linear.ridge)
     blocks = np.array_split(rows, 1 + len(rows) // len(some))
-    return y - intercepts - np.concatenate([bent(features(block)) @ slopes for block in blocks])
+    return (
+        y - intercepts - np.concatenate([with_relus(features(block)) @ slopes for block in blocks])
+    )

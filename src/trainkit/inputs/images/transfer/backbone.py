@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from trainkit.common.errors import UserError, import_extra
+from trainkit.common.errors import UserError, first_line, import_extra
 from trainkit.common.exclusive import exclusive_torch
 from trainkit.inputs.images.transfer.files import BackboneFiles
 
@@ -122,7 +122,7 @@ def _read(files: BackboneFiles) -> tuple[nn.Module, int]:
                 output_loading_info=True,
             )
     except Exception as error:  # transformers refuses a model with every kind of error
-        cause = str(error).strip().partition("\n")[0][:300]
+        cause = first_line(error, 300)
         raise UserError(f"Cannot load the backbone {files.name}: {cause}") from error
     # A pooler is never used. Any other weight that the file lacks would be left at random.
     if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):

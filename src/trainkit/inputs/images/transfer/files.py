@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from trainkit.common.errors import UserError, import_extra
+from trainkit.common.errors import UserError, first_line, import_extra
 from trainkit.common.files import file_digest
 
 # Nothing else is fetched or read: pickled weights and a repository's code could run anything.
@@ -76,7 +76,7 @@ def _snapshot(name: str, revision: str | None) -> Path:
     try:
         return fetch(local=False)
     except Exception as error:  # the hub's client lets those of its HTTP library through
-        cause = str(error).strip().partition("\n")[0][:200]
+        cause = first_line(error, 200)
         raise UserError(
             f"Cannot fetch the backbone {name} from huggingface.co ({cause}). Check the name and "
             "the connection, or name a folder with data.backbone=…"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from trainkit.common.errors import UserError, import_extra
+from trainkit.common.errors import UserError, first_line, import_extra
 from trainkit.inputs.images.transfer.backbone import quietly
 from trainkit.inputs.images.transfer.files import USUAL_PREPROCESSOR, BackboneFiles
 
@@ -41,7 +41,7 @@ def load_processor(files: BackboneFiles, side: int | None) -> Prepare:
             processor = _changed(processor, **scaled)
         prepare(Image.new("RGB", (60, 40)))
     except (ImportError, OSError, ValueError, TypeError, LookupError, AttributeError) as error:
-        cause = str(error).strip().partition("\n")[0][:300]
+        cause = first_line(error, 300)
         raise UserError(
             f"Cannot use the image processor of the backbone {files.name} ({cause}). To go by the "
             "size, mean and spread in its preprocessor_config.json alone, add data.processor=false."

@@ -144,9 +144,8 @@ def parse(raw: RawColumn, reason: str = "") -> CategoryColumn:
 
 def default_limit(columns: list[Column], rows: np.ndarray) -> int:
     """The most categories that each column may keep, for all of them to fit in memory."""
-    counts, most = [column.category_count(rows) for column in columns], _MOST_CATEGORIES
-    while (
-        most > _FEWEST_CATEGORIES and np.minimum(counts, most).sum() * len(rows) > _CATEGORY_VALUES
-    ):
-        most -= 1
-    return most
+    counts = [column.category_count(rows) for column in columns]
+    for most in range(_MOST_CATEGORIES, _FEWEST_CATEGORIES, -1):
+        if np.minimum(counts, most).sum() * len(rows) <= _CATEGORY_VALUES:
+            return most
+    return _FEWEST_CATEGORIES

@@ -145,9 +145,8 @@ class TextColumn(Column):
         notes = [("Free text (or data.drop)", f"{self.name} ({counted(len(found.terms), 'term')})")]
         if len(cells) < len(training.rows):
             notes.append(("Words learned from a sample", f"{self.name} ({len(cells):,} rows)"))
-        is_idle = self.is_guessed and not _predicts(
-            found.scores[:, -count:], y[:, -count:], outcomes
-        )
+        last = slice(-count, None)  # the scores for what the other columns leave
+        is_idle = self.is_guessed and not _predicts(found.scores[:, last], y[:, last], outcomes)
         return Fitted(fitted, values, notes, as_new, is_idle)
 
 
@@ -197,7 +196,7 @@ def guess(raw: RawColumn) -> TextColumn | LeftOut | None:
 
 
 def _words(raw: RawColumn) -> float:
-    """How many words the usual cell has. None if it is a person's name or an address."""
+    """How many words the usual cell has, or 0 if it is a person's name or an address."""
     sample = pl.Series(list(raw.sample)).str.slice(0, 500)
     spaced, capitalised, unspaced = (
         sample.str.count_matches(pattern).to_numpy().mean()

@@ -91,23 +91,20 @@ def guess_groups(raw: RawColumn, column: Column | LeftOut, y: np.ndarray) -> Gro
 def _keys(raw: RawColumn, column: Column | LeftOut, is_named: bool) -> np.ndarray | None:
     """A number for each row, NaN where blank, if the column is of a kind that can hold ids."""
     if isinstance(column, NumberColumn):
-        is_whole = not any((v > np.floor(v)).any() for v in (column.values[:100], column.values))
-        is_wide = (
-            is_whole
-            and np.fmax.reduce(column.values) - np.fmin.reduce(column.values)
-            >= _FEWEST_INDIVIDUALS - 1
-        )
-        return column.values if is_wide and not column.unit else None
+        values = column.values
+        is_whole = not any((part > np.floor(part)).any() for part in (values[:100], values))
+        if not is_whole or column.unit:
+            return None
+        span = np.fmax.reduce(values) - np.fmin.reduce(values)
+        return values if span >= _FEWEST_INDIVIDUALS - 1 else None
     # Without the name, a column that seldom repeats cannot hold enough of the rows.
     is_sparse = isinstance(column, TextColumn) or (isinstance(column, LeftOut) and column.setting)
     if is_named and is_sparse:
         column = category.parse(raw)
-    if (
-        isinstance(column, category.CategoryColumn)
-        and len(column.labels.spellings) >= _FEWEST_INDIVIDUALS
-    ):
-        return np.where(column.blank, np.nan, column.comparable())
-    return None
+    if not isinstance(column, category.CategoryColumn):
+        return None
+    are_enough = len(column.labels.spellings) >= _FEWEST_INDIVIDUALS
+    return np.where(column.blank, np.nan, column.comparable()) if are_enough else None
 
 
 def _numbered(keys: np.ndarray) -> tuple[np.ndarray, int]:

@@ -43,9 +43,8 @@ def guess_split(
     if drift and not (grouping and grouping.share > drift.share):
         note = f"The latest rows are held out, as the target drifts along {quoted(drift.column)}"
         other = f", or data.group={shortened(grouping.column)} for new ones" if grouping else ""
-        return SplitBy(
-            drift.column, times=drift.times, note=f"{note} (or data.split=random{other})."
-        )
+        note += f" (or data.split=random{other})."
+        return SplitBy(drift.column, times=drift.times, note=note)
     if grouping:
         count = int(grouping.groups.max()) + 1
         note = f"Whole groups are held out, as {quoted(grouping.column)} is an id that repeats"

@@ -66,9 +66,8 @@ def is_event_time(column: Column) -> bool:
     values = column.values[~column.blank]
     if isinstance(column, NumberColumn):
         # Years, or seconds since 1970, and not durations.
-        if is_plainly_named and (
-            1700 <= values.min() <= values.max() <= 2100 or values.min() > 1e8
-        ):
+        low, high = values.min(), values.max()
+        if is_plainly_named and (1700 <= low <= high <= 2100 or low > 1e8):
             return True
         if not _are_packed_dates(values, is_plainly_named):
             return _names_steps(column.name) and _count_steps(values)
