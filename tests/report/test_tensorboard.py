@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -77,9 +78,8 @@ def test_training_and_validation_loss_share_a_chart(page, open_tab):
     open_tab("custom_scalars")
     house = page.locator("tf-category-paginated-view", has_text="house")
     chart = house.locator("tf-custom-scalar-multi-line-chart-card").first
-    chart.get_by_text("Matches (2)").click()
     for tag in ("1 validation/house: loss", "2 training/house: loss"):
-        chart.locator(".match-list-entry", has_text=tag).wait_for()
+        chart.locator(".match-list-entry", has_text=tag).wait_for(state="attached")
 
 
 def test_hparams_lists_every_trial_and_plots_those_with_a_score(page, open_tab, logdir):
@@ -126,7 +126,7 @@ def test_an_open_tensorboard_follows_a_resume_and_an_overwrite(page, cli, monkey
     def stop_at_the_third_epoch(writer):
         catch_up(writer)
         if len(writer.records[""].history) == 3:
-            raise KeyboardInterrupt
+            signal.raise_signal(signal.SIGTERM)
 
     def curve(name):
         query = {"run": name, "tag": "val/loss"}
@@ -141,7 +141,7 @@ def test_an_open_tensorboard_follows_a_resume_and_an_overwrite(page, cli, monkey
         patch.setattr("trainkit.training.callbacks.checkpointer.SECONDS_BETWEEN_SAVES", -1.0)
         patch.setattr("trainkit.training.callbacks.checkpointer.TRAINING_PER_SAVE", 0)
         patch.setattr(RecordWriter, "catch_up", stop_at_the_third_epoch)
-        cli(*command, "optim.lr=0.01", "trainer.max_epochs=6")
+        assert cli(*command, "optim.lr=0.01", "trainer.max_epochs=6").status == 143
     with tensorboard("runs", f"--load_fast={load_fast}", "--reload_interval=1") as address:
         wait_until(lambda: len(curve("here") or ()), 3)
 
