@@ -74,12 +74,15 @@ def test_it_opens_on_validation_curves_which_their_task_finds(page, open_tab):
     found.locator("scalar-card-data-table").get_by_text("markup").wait_for()
 
 
-def test_training_and_validation_loss_share_a_chart(page, open_tab):
-    open_tab("custom_scalars")
-    house = page.locator("tf-category-paginated-view", has_text="house")
-    chart = house.locator("tf-custom-scalar-multi-line-chart-card").first
-    for tag in ("1 validation/house: loss", "2 training/house: loss"):
-        chart.locator(".match-list-entry", has_text=tag).wait_for(state="attached")
+def test_training_and_validation_loss_share_a_chart(page, trained):
+    with tensorboard(trained("house")) as address:
+        tags = f"{address}data/plugin/scalars/tags"
+        wait_until(lambda: "val/loss" in page.request.get(tags).text(), True)
+        page.goto(f"{address}#custom_scalars")
+        chart = page.locator("tf-custom-scalar-multi-line-chart-card").first
+        for tag in ("1 validation/house: loss", "2 training/house: loss"):
+            chart.locator(".match-list-entry", has_text=tag).wait_for(state="attached")
+        page.goto("about:blank")
 
 
 def test_hparams_lists_every_trial_and_plots_those_with_a_score(page, open_tab, logdir):
