@@ -16,6 +16,7 @@ _SHORTEST_WINDOW, _LONGEST_PLAIN_WINDOW = 32, 256
 _LONGEST_SEASONAL_WINDOW = 400
 _BATCHES = 32
 _PANEL_BATCH, _PANEL_UPDATES, _MOST_EPOCHS = 256, 1000, 30
+_WIDE = 1500  # values in a window; past this, an update takes several times as long
 
 
 def choose(config: DataConfig) -> Recipe:
@@ -37,7 +38,8 @@ def choose(config: DataConfig) -> Recipe:
 def _for_panel(dataset: Dataset) -> Recipe:
     rows, backtest = len(dataset.train), dataset.backtest
     batch_size = min(_PANEL_BATCH, max(32, 2 ** (rows // _BATCHES).bit_length()))
-    epochs = min(_MOST_EPOCHS, math.ceil(_PANEL_UPDATES * batch_size / rows))
+    updates = _PANEL_UPDATES // (2 if math.prod(dataset.input_shape) > _WIDE else 1)
+    epochs = min(_MOST_EPOCHS, math.ceil(updates * batch_size / rows))
     # Series share their luck, so a horizon or two of time is too little to choose an epoch by.
     is_long = False
     if backtest and dataset.val is not dataset.train:
