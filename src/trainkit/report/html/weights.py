@@ -65,10 +65,10 @@ def _by_input(name: str, weights: np.ndarray, features: list[str]) -> Chart:
         trace = _bars(matrix[:, 0], features)
     else:
         layout["xaxis"] = axis() | {
-            "tickprefix": "unit ",
             "showgrid": False,
             "nticks": min(matrix.shape[1], 4),
         }
+        caption = f"A column for each unit. {caption}"
         trace = _heatmap(matrix) | {
             "xgap": 1,
             "ygap": 1,
