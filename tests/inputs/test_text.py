@@ -202,3 +202,15 @@ def test_copies_of_training_rows_in_a_validation_file_are_still_found():
     )
     assert "50 of the validation rows are also training rows." in run.record.data.notes
     assert "duplicates" in [finding.kind for finding in run.record.findings]
+
+
+def test_rows_with_the_same_long_text_stay_on_one_side():
+    random = np.random.default_rng(0)
+    once = pd.DataFrame({"review": sentences(random, 300), "liked": random.choice(["a", "b"], 300)})
+    twice = pd.concat([once, once], ignore_index=True).assign(price=random.normal(size=600))
+    dataset = load(twice, text=["review"])
+    train, val = (set(twice["review"][side.index]) for side in (dataset.train, dataset.val))
+    assert len(val) > 40 and not train & val
+    # Nor does a training row's score know its twin's label.
+    scores = dataset.train.x[:, dataset.encoder.feature_names.index("review (words for b)")]
+    assert roc_auc_score(dataset.train.y, scores) < 0.65

@@ -164,3 +164,10 @@ def test_what_cannot_be_weighted_is_refused(cli, cell, settings, words):
     frame.drop("w").write_csv("bare.csv")
     printed = cli("table", "rows.csv", "--target", "y", "data.weight=w", *settings.split())
     assert printed.status != 0 and words in printed.err
+
+
+def test_a_sweep_over_weight_columns_ranks_each_apart():
+    words = ("data.weight=w,null", "seed=0,1", "trainer.max_epochs=2")
+    done = trainkit.sweep(*words, data=table().drop("kind"), target="y", quiet=True)
+    assert [run.record.stack.size for run in done.runs] == [2] * 4
+    assert len(done.comparison.apart) == 2

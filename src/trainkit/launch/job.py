@@ -76,6 +76,6 @@ def _is_settled(folder: Path) -> bool:
 def source_key(trial: Trial) -> str:
     """Identifies where a trial's rows come from: its paths, or its own Dataset's arguments."""
     data = trial.recorded["data"]
-    swept = [key for key in ("sheet", "objective") if f"data.{key}" in trial.settings]
+    swept = [key for key in ("sheet", "objective", "weight") if f"data.{key}" in trial.settings]
     keys = (*_SOURCE_KEYS, *(trial.config.data.model_extra or ()), *swept)
     return " ".join(f"{key}={data[key]}" for key in keys if data.get(key) is not None)

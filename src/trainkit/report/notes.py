@@ -42,7 +42,8 @@ def notes_on_figures(record: RunRecord) -> Iterator[str]:
             "rows are too few, to tell it well."
         )
     if data.scored_on_training_rows:
-        yield "Scored on the training rows: none were held out."
+        has_test = "test" in record.splits_shown
+        yield f"Scored on the training rows: none were held out{' for validation' * has_test}."
     elif record.chosen_on_validation:
         if record.monitor != VALIDATION_LOSS:
             yield f"This epoch had the best {kind.words_for(record.monitor.name)} (monitor)."

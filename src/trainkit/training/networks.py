@@ -83,7 +83,13 @@ def _prefixes(tensors: Mapping[str, Tensor]) -> list[str]:
 
 
 def _stored_tensors(path: Path) -> dict[str, Tensor]:
-    path = path / "model.json" if path.is_dir() else path
+    if path.is_dir():
+        exports = [
+            file for file in (path / "refit/model.json", path / "model.json") if file.exists()
+        ]
+        if not exports:
+            raise ValueError("it has no model of its own. Of a sweep, name one trial's folder")
+        path = exports[0]
     if path.suffix == ".json":
         export = orjson.loads(path.read_bytes())
         if not export.get("weights_file"):

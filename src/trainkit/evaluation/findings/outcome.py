@@ -10,7 +10,7 @@ from trainkit.evaluation.verdict import verdict_on
 from trainkit.inputs.dataset import Dataset
 from trainkit.runs.record import Finding, RunRecord
 from trainkit.runs.settings import setting
-from trainkit.targets.metric import figure_name
+from trainkit.targets.metric import LOSS, figure_name
 
 _FLATTERY = 0.12  # of accuracy over balanced accuracy
 
@@ -26,6 +26,8 @@ def no_signal(record: RunRecord, dataset: Dataset, remedy: str | None) -> Findin
         groups = len(set(dependence.groups.tolist()))
         count = f"{counted(groups, 'group')} of rows"
     metric, name = dataset.target.headline.name, dataset.target.headline.label
+    if verdict.measure and verdict.measure == dataset.target.second_verdict:
+        metric, name = LOSS, verdict.measure
     score = record.final[figure_name("val", metric)]
     message = (
         f"The model is no better than the {baseline.kind} baseline beyond noise: {name} "

@@ -175,6 +175,9 @@ def _splits(trials: list[Summary]) -> frozenset[str]:
     return frozenset(trial.split_digest for trial in trials)
 
 
+_BLIND_TO_THRESHOLDS = ("loss", "objective", "roc_auc", "average_precision")
+
+
 def _notes(
     members: list[list[Summary]], scored: list[list[Summary]], lead: Lead | None, repeats: int
 ) -> list[str]:
@@ -200,6 +203,10 @@ def _warnings(scored: list[list[Summary]], differing: list[str]) -> list[str]:
         warnings.append("These runs were scored on different splits, so part of each gap is luck.")
     if len({trial.yardstick for trial in everything}) > 1:
         warnings.append("These runs monitored different figures, so the standard loss ranks them.")
+    if "threshold" in differing and shared_monitor(everything).metric in _BLIND_TO_THRESHOLDS:
+        warnings.append(
+            "A threshold does not change this figure. Add monitor=val_f1 to choose one."
+        )
     if ATTEMPT in differing:
         warnings.append("Attempts share their settings, but the code or the environment changed.")
     if any(len({trial.code_digest for trial in trials}) > 1 for trials in scored):

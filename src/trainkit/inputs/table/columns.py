@@ -154,6 +154,10 @@ class Column(ABC):
     def comparable(self) -> np.ndarray:
         """A number for each row, equal where the cells mean the same."""
 
+    def identities(self) -> np.ndarray | None:
+        """A number above 0 where a cell alone tells that its rows are about the same thing."""
+        return None
+
     def category_count(self, rows: np.ndarray) -> int:
         """How many features it would take if data.max_categories set no limit."""
         return 0

@@ -40,3 +40,9 @@ def _are_coarse(features: list[np.ndarray], distinct_rows: np.ndarray, rows: int
         if twins < _CHANCE_OF_A_TWIN:
             return False
     return True
+
+
+def with_identities(copies: np.ndarray | None, identities: np.ndarray) -> np.ndarray:
+    """The groups of copies, joined where rows share an identity above 0."""
+    rows = np.arange(len(identities)) if copies is None else np.unique_inverse(copies)[1]
+    return np.where(identities > 0, -identities, rows)

@@ -10,7 +10,7 @@ from trainkit.common.text import counted, quoted
 from trainkit.inputs.outliers import Outliers, codes_note, find_outliers
 from trainkit.inputs.settings import DataConfig
 from trainkit.inputs.table.columns import Column, LeftOut, RawColumn
-from trainkit.inputs.table.copies import copy_groups
+from trainkit.inputs.table.copies import copy_groups, with_identities
 from trainkit.inputs.table.dates import looks_like_dates
 from trainkit.inputs.table.encoder import blank_error
 from trainkit.inputs.table.kinds import PARSERS, category, date, guess_column, number
@@ -86,6 +86,10 @@ def parse_table(table: Table, config: DataConfig) -> ParsedTable:
         if repeats:
             fate = "as chance would give" if copies is None else "kept on its side"
             notes.append(f"Rows that repeat an earlier one's values: {repeats:,}, {fate}.")
+        for column in features:
+            if (identities := column.identities()) is not None and identities.any():
+                copies = with_identities(copies, identities)
+                notes.append(f"Rows with the same long {quoted(column.name)} stay on one side.")
     return ParsedTable(
         source=table.source,
         names=table.names,

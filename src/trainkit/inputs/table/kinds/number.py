@@ -160,7 +160,8 @@ class NumberInput(ScaledInput):
 
     @property
     def graph_words(self) -> str:
-        return f"float32{f' ({self.unit})' if self.unit else ''}, with NaN for a blank"
+        unit = f" ({self.unit})" if self.unit else ""
+        return f"float32{unit}, with NaN for a blank and 0.12 for 12%"
 
     def graph_features(self, cells: Value, blanks: list[float | str]) -> tuple[Value, Value]:
         codes = pl.Series(map(str, blanks), dtype=pl.String).cast(pl.Float64, strict=False)

@@ -24,6 +24,7 @@ _BYTES_LEARNED, _BYTES_AT_ONCE = 2**24, 2**21
 _OUTCOMES_LEARNED = 2**21  # rows × classes
 _FEWEST_WORDS, _WORDS_OF_PROSE = 1.5, 6  # in the average cell
 _MANY_LABELS = 256
+_BYTES_OF_ITS_OWN = 40
 _BEYOND_CHANCE = 3e-5  # four standard errors; a lesser gain does not pay for more features
 _WORDS_SHOWN = 12
 _WORD = r"(?:^|\s)\pP*{}[\pL\pM]"  # by its first letter
@@ -112,6 +113,13 @@ class TextColumn(Column):
 
     def comparable(self) -> np.ndarray:
         return self.cells.rank("dense").to_numpy()
+
+    def identities(self) -> np.ndarray:
+        """Nobody writes a long text twice by chance. One that is common is a form of words."""
+        numbers = self.comparable().astype(np.int64)
+        counts = np.bincount(numbers)[numbers]
+        is_long = self.cells.str.len_bytes().to_numpy() >= _BYTES_OF_ITS_OWN
+        return numbers * (is_long & (counts > 1) & (counts <= max(5, len(numbers) // 50)))
 
     def fit(self, training: TrainingRows, config: DataConfig) -> Fitted | None:
         # Rows past the limits are scored as new ones are, which cannot flatter them.
