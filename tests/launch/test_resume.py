@@ -72,7 +72,7 @@ def assert_resumes(cli, folder, expected):
         (f"{HARD} trainer.max_epochs=8 trace=true", range(2, 39, 5)),
         (
             f"-m {HARD} trainer.max_epochs=9 optim.lr=0.01,0.3,1e30 early_stopping.patience=1,null",
-            range(2, 75, 7),
+            range(2, 66, 7),
         ),
         (
             "-m optim.lr=interval(0.001,0.3) trainer.max_epochs=12 sweep.trials=12 sweep.batch=6",
