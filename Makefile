@@ -48,6 +48,7 @@ check-wheel: install
 bench: install
 	$(PIP_INSTALL) ".[bench]"
 	$(BIN)/python benchmarks/speed.py $(if $(DATA),--data "$(DATA)")
+	$(BIN)/python benchmarks/sweeps.py --shapes $(if $(DATA),--housing "$(DATA)/tables/housing.csv")
 	$(BIN)/python benchmarks/tables.py
 	$(BIN)/python benchmarks/scaling.py
 	$(if $(DATA),$(BIN)/python benchmarks/quality.py "$(DATA)")
