@@ -236,6 +236,25 @@ def test_later_rows_are_evaluated_with_or_without_their_history(promoted):
         assert model.evaluate(rows).figures["mase"] == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.parametrize("many", [True, False])
+def test_planned_rows_give_way_to_what_happened(shops, train, many):
+    frame = shops(days=157) if many else shops(1, days=157).drop("shop", "promo")
+    words = ["trainer.max_epochs=1", *["data.known=[promo]"] * many]
+    plan, is_later = planned(frame), pl.col("date") > LAST
+    if many:
+        plan = plan.with_columns(
+            promo=pl.when(is_later).then(1 - pl.col("promo")).otherwise("promo")
+        )
+    frame.filter(is_later).write_csv("later.csv")
+    past = frame.filter(~is_later)
+    expected = train(past, *words, "out=past").evaluate(frame).figures
+    run = train(plan, *words, "out=plan")
+    assert run.evaluate("later.csv").figures == pytest.approx(expected)
+    assert run.evaluate(frame).figures == pytest.approx(expected)
+    words.append("data.val_path=later.csv")
+    assert train(plan, *words, "out=a").final == pytest.approx(train(past, *words, "out=b").final)
+
+
 def test_one_series_has_a_mase_and_draws_whole_forecasts_whose_intervals_widen(shops, train):
     frame = shops(1, lift=0).drop("shop", "promo")
     run, values = train(frame), frame["sales"].to_numpy()

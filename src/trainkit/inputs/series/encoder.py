@@ -37,10 +37,11 @@ class Ending(Stored):
 
     @classmethod
     def of(cls, history: History, window: int, season: int | None) -> Self:
-        last = slice(-max(window, season or 0), None)
+        end = int(history.known[-1]) + 1  # blank rows after it are still to come
+        last = slice(max(0, end - max(window, season or 0)), end)
         values = np.where(np.isnan(history.values[last]), None, history.values[last])  # type: ignore[call-overload]
         times = history.timeline.times[last].tolist() if history.timeline else None
-        return cls(steps=len(history), values=values.tolist(), times=times, season=season)
+        return cls(steps=end, values=values.tolist(), times=times, season=season)
 
 
 class HistoryEncoder(Encoder):

@@ -102,14 +102,17 @@ def continued(earlier: History, later: History) -> History | None:
     before, after = earlier.timeline, later.timeline
     if not before or not after or before.calendar.utc != after.calendar.utc:
         return None
-    if not before.times[-1] < after.times[0] <= before.calendar.after(before.times[-1], 2).mean():
+    # Blank rows at the end of `earlier` give way to those of `later`.
+    end = max(int(np.searchsorted(before.times, after.times[0])), int(earlier.known[-1]) + 1)
+    last = before.times[end - 1]
+    if not last < after.times[0] <= before.calendar.after(last, 2).mean():
         return None
     return replace(
         later,
-        values=np.concatenate([earlier.values, later.values]),
-        rows=np.concatenate([earlier.rows, later.rows]),
-        step_of_row=later.step_of_row + len(earlier),
-        timeline=replace(before, times=np.concatenate([before.times, after.times])),
+        values=np.concatenate([earlier.values[:end], later.values]),
+        rows=np.concatenate([earlier.rows[:end], later.rows]),
+        step_of_row=later.step_of_row + end,
+        timeline=replace(before, times=np.concatenate([before.times[:end], after.times])),
     )
 
 

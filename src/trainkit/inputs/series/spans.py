@@ -59,7 +59,7 @@ def span_from_file(
         )
     # Validation, which steers choices, must not look back into test rows.
     if "test" not in earlier and (joined := continued(before, history)):
-        return Span(joined, len(before), len(joined))
+        return Span(joined, len(joined) - len(history), len(joined))
     notes.append(f"{key}: Taken as a series of its own, so its first window is not scored.")
     return Span(history, 0, len(history))
 

@@ -101,9 +101,10 @@ def read_panel(
 
     bounds, places = _laid_out(series, steps, horizon, table.source)
     rows = np.full(bounds[-1], -1)
-    rows[places[::-1]] = np.arange(len(places))[::-1]
-    if time and np.count_nonzero(rows >= 0) < len(places):
-        notes += _settle_repeats(table, time, values, rows, places, clock, calendar)
+    current = np.flatnonzero(is_current := _is_current(tables, places, values))[::-1]
+    rows[places[current]] = current
+    if time and np.count_nonzero(rows >= 0) < len(current):
+        notes += _settle_repeats(table, time, values, rows, places, clock, calendar, is_current)
     timeline = Timeline(calendar, _step_times(rows, clock, calendar))
     if times:
         timeline = replace(timeline, zone=times.zone, fiscal=times.fiscal)
@@ -195,6 +196,13 @@ def _laid_out(
     return bounds, (bounds[:-1] - first)[series] + steps
 
 
+def _is_current(tables: Sequence[Table], places: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A row without a target is only a plan, and gives way to a later table's row for its step."""
+    table_of_row = np.repeat(np.arange(len(tables)), list(map(len, tables)))
+    np.maximum.at(last_table := np.zeros(places.max() + 1, int), places, table_of_row)
+    return ~np.isnan(values[:, 0]) | (table_of_row == last_table[places])
+
+
 def _settle_repeats(
     table: Table,
     time: str,
@@ -203,15 +211,17 @@ def _settle_repeats(
     places: np.ndarray,
     clock: np.ndarray,
     calendar: Calendar,
+    is_current: np.ndarray,
 ) -> list[str]:
     """In place: a step takes the row nearest to its time, or the mean of several."""
-    notes, is_kept = [], np.ones(len(places), bool)
+    notes, is_kept = [], is_current
     if (clock != clock[rows[places]]).any():
         moments, moment = np.unique(clock, return_inverse=True)
         offsets = np.abs(moments - calendar.times(calendar.steps(moments)))[moment]
+        offsets[~is_current] = np.inf
         np.minimum.at(least := np.full(len(rows), np.inf), places, offsets)
         is_kept = offsets == least[places]
-    if len(strays := np.flatnonzero(~is_kept)) > _MOST_STRAYS * len(places):
+    if len(strays := np.flatnonzero(is_current & ~is_kept)) > _MOST_STRAYS * len(places):
         problem = f"lies between steps that come {calendar.pace}, as {len(strays):,} rows do."
         raise table.error(strays[0], time, f"{problem} Keep series of one pace in a file.")
     if len(strays):
