@@ -24,6 +24,7 @@ class Dependence:
 
     in_time_order: bool = False
     groups: np.ndarray | None = None
+    coarser: np.ndarray | None = None  # other groups, which an error's interval also allows for
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Sums over sets of rows that count as independent of each other."""
@@ -140,8 +141,12 @@ def error_interval(
     and so looks both better and surer than it is. The errors on `others`, such as the more numerous
     training rows, show that tail, and can only raise the upper end.
     """
-    mean = float(errors.mean())
-    if not 0 < mean < math.inf or (margin := dependence.margin(errors / mean)) == math.inf:
+    if not 0 < (mean := float(errors.mean())) < math.inf:
+        return None
+    margin = dependence.margin(errors / mean)
+    if dependence.coarser is not None:
+        margin = max(margin, Dependence(groups=dependence.coarser).margin(errors / mean))
+    if margin == math.inf:
         return None
     margins = [margin]
     if others is not None and np.isfinite(pooled := np.append(errors, others) / mean).all():

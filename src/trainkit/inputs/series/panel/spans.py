@@ -15,7 +15,7 @@ Span = tuple[np.ndarray, np.ndarray]  # for each series, its first step and its 
 _TRAINING_ROWS, _TRAINING_ROWS_A_SERIES = 2**16, 16
 _HELD_OUT_ROWS = 2**14  # or as many as there are series
 _RECENT_ROWS = 20_000
-_SERIES_TO_COMPARE = 30
+_SERIES_TO_COMPARE, _FEWEST_STRETCHES = 30, 3
 _MOST_TARGETS = 2**28
 
 
@@ -102,11 +102,22 @@ def windows_of(side: str, span: Span, windows: Windows, seed: int) -> WindowSpli
     if len(origins) * horizon > _MOST_TARGETS:
         raise UserError(f"The forecasts hold over {_MOST_TARGETS:,} values. Lower data.horizon.")
     origins = origins[np.argsort(panel.timeline.times[origins], kind="stable")]
-    # Forecasts of one series overlap. Where the series are few, so do those of one time.
-    series = panel.series[origins]
-    are_many = len(np.unique(series)) >= _SERIES_TO_COMPARE
-    dependence = Dependence(groups=series) if are_many else Dependence(in_time_order=True)
+    dependence = _dependence(panel.series[origins], windows.moment[origins], horizon)
     return WindowSplit(windows, origins, windows.targets(origins, span[1]), dependence)
+
+
+def _dependence(series: np.ndarray, moments: np.ndarray, horizon: int) -> Dependence:
+    """Forecasts of one series overlap, and those of one time may err together.
+
+    Stretches of time as long as the horizon allow for both. If too few fit, the series stand in.
+    """
+    count, times = len(np.unique(series)), np.unique(moments, return_inverse=True)[1]
+    coarser = series if count > 1 else None
+    if (stretches := (length := times.max() + 1) // horizon) >= _FEWEST_STRETCHES:
+        coarser = times * stretches // length
+    if count >= _SERIES_TO_COMPARE:
+        return Dependence(groups=series, coarser=coarser)
+    return Dependence(in_time_order=True, coarser=coarser)
 
 
 def _drawn(
