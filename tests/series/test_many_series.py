@@ -255,6 +255,20 @@ def test_planned_rows_give_way_to_what_happened(shops, train, many):
     assert train(plan, *words, "out=a").final == pytest.approx(train(past, *words, "out=b").final)
 
 
+def test_fresh_continuations_raise_few_alarms_and_real_changes_do(shops, train):
+    run, is_later = train(shops(4), "data.known=[promo]"), pl.col("date") > LAST
+    model, fresh = trainkit.load(run), [shops(4, 180, n).filter(is_later) for n in range(1, 21)]
+    found = [model.evaluate(pl.concat([shops(4), rows])) for rows in fresh]
+    mean = np.mean([each.figures["mase"] for each in found])
+    assert sum(low < mean < high for low, high in (e.intervals["mase"] for e in found)) >= 17
+    assert sum(each.below_recorded for each in found) <= 2
+    assert not any(each.moved or each.warnings for each in found)
+    changed = model.evaluate(pl.concat([shops(4), fresh[0].with_columns(promo=pl.lit(1, int))]))
+    assert changed.below_recorded
+    assert [(move.column, move.after) for move in changed.moved] == [("promo", 1)]
+    assert "are training rows" in model.evaluate(shops(4)).warnings[0]
+
+
 def test_one_series_has_a_mase_and_draws_whole_forecasts_whose_intervals_widen(shops, train):
     frame = shops(1, lift=0).drop("shop", "promo")
     run, values = train(frame), frame["sales"].to_numpy()

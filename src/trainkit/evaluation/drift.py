@@ -17,6 +17,7 @@ _WIDEST_COLUMN, _MOST_FEATURES = 64, 1024  # a category's features; all columns'
 _ROWS, _VALUES = 4_000, 2**20  # in a sample
 _FALSE_ALARMS = 0.01  # the chance that any input is named when none has moved
 _LEAST_DISTANCE = 0.05
+_HIGHER = "higher values"
 
 Index = int | tuple[object, ...]
 
@@ -37,31 +38,42 @@ class Distribution(Stored):
     """For each feature that is watched: some values, each with the share of rows above it."""
 
     @classmethod
-    def of(cls, x: np.ndarray, encoder: Encoder) -> Self:
-        values = _watched(x, encoder)[1]
+    def of(cls, x: np.ndarray, occasions: int, encoder: Encoder) -> Self:
+        describer, x = encoder.watched(x)
+        if describer is None:
+            return cls(rows=len(x), cuts=[])
+        values = _watched(x, describer)[1]
         cuts = np.sort(values, axis=0)[(np.array(_QUANTILES) * len(x)).astype(int)]
         # A little above a value, so that the same value read on another machine is not.
         cuts = (cuts + 1e-5 * (1 + np.abs(cuts))).round(6)
         shares = np.array([(values > cut).mean(0) for cut in cuts]).round(5)
         pairs = zip(cuts.T.tolist(), shares.T.tolist(), strict=True)
-        return cls(rows=len(x), cuts=[sorted({*zip(*pair, strict=True)}) for pair in pairs])
+        distinct = [sorted({*zip(*pair, strict=True)}) for pair in pairs]
+        return cls(rows=min(len(x), occasions), cuts=distinct)
 
-    def moves(self, rows: Split, encoder: Encoder) -> list[Move]:
+    def moves(self, rows: Split, encoder: Encoder) -> list[Move] | None:
         """The columns that have moved by more than chance would move them, most first."""
-        names, values = _watched(x := sample_of(rows), encoder)
+        describer, x = encoder.watched(sample_of(rows))
+        if describer is None:
+            return None
+        (names, values), count = _watched(x, describer), min(len(x), rows.occasions)
+        if len(names) != len(self.cuts):
+            return None
         z = -NormalDist().inv_cdf(_FALSE_ALARMS / 2 / max(1, sum(map(len, self.cuts))))
         found: list[Move] = []
-        for (column, index), new, cuts in zip(names, values.T, self.cuts, strict=False):
+        for (column, index), new, cuts in zip(names, values.T, self.cuts, strict=True):
             for cut, before in cuts:
                 after = float((new > cut).mean())
-                pooled = (before * self.rows + after * len(x)) / (self.rows + len(x))
-                noise = math.sqrt(pooled * (1 - pooled) * (1 / self.rows + 1 / len(x)))
+                pooled = (before * self.rows + after * count) / (self.rows + count)
+                noise = math.sqrt(pooled * (1 - pooled) * (1 / self.rows + 1 / count))
                 # Half a row on each side allows for counts being whole.
-                least = max(z * noise + 0.5 / self.rows + 0.5 / len(x), _LEAST_DISTANCE)
-                if (distance := abs(after - before)) > least:
-                    words = isinstance(index, int) and encoder.describe_above(index, cut)
-                    condition = words or "higher values"
-                    found.append(Move(column, distance, condition, before, after))
+                least = max(z * noise + 0.5 / self.rows + 0.5 / count, _LEAST_DISTANCE)
+                if (distance := abs(after - before)) <= least:
+                    continue
+                # A text's score gets no words: training saw it out of fold, so it always differs.
+                words = describer.describe_above(index, cut) if isinstance(index, int) else _HIGHER
+                if words:
+                    found.append(Move(column, distance, words, before, after))
         largest: dict[str, Move] = {}
         for move in sorted(found, key=lambda move: -move.distance):
             largest.setdefault(move.column, move)

@@ -86,12 +86,16 @@ def evaluate(
         verdict=verdict,
         notes=notes,
     )
-    if reference:
-        found.moved = reference.distribution.moves(rows, encoder)
-        if (share := reference.rows_in_common(rows) / len(rows)) >= _WORTH_A_WARNING:
-            found.warnings.append(
-                f"About {share:.0%} or more of these are training rows, which flatters the figures."
-            )
+    share = reference.rows_in_common(rows) / len(rows) if reference else 0
+    if labelled.is_old:
+        found.warnings.append(
+            "Training read these times. Unless the series are others, these are training rows, "
+            "which flatters the figures."
+        )
+    elif share >= _WORTH_A_WARNING:
+        many = "Nearly all" if share > 0.95 else f"About {share:.0%} or more"
+        found.warnings.append(f"{many} of these are training rows, which flatters the figures.")
+    found.moved = reference.distribution.moves(rows, encoder) if reference else None
     return found
 
 

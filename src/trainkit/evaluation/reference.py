@@ -51,7 +51,7 @@ def reference_of(dataset: Dataset) -> dict[str, Any]:
         rows=len(train),
         constant={name: outputs.tolist() for name, outputs in constant.items()},
         linear=linear.tolist() if can_store_linear else None,
-        distribution=Distribution.of(x, dataset.encoder),
+        distribution=Distribution.of(x, train.occasions, dataset.encoder),
         hashes=hashes[:_MOST_HASHES].tolist() if len(hashes) > 0.95 * len(x) else [],
     ).model_dump()
 

@@ -46,6 +46,7 @@ class Labelled:
     rows: Split
     notes: list[str]
     forecasts: dict[str, np.ndarray] = field(default_factory=dict)  # as in a `Dataset`
+    is_old: bool = False  # whether its times are among those that training read
 
 
 class Encoder(Stored):
@@ -120,8 +121,12 @@ class Encoder(Stored):
         """For each column of text, the words that count most, under what they are a sign of."""
         return {}
 
+    def watched(self, x: np.ndarray) -> "tuple[Encoder | None, np.ndarray]":
+        """The part of these rows that is watched for drift, with the encoder that describes it."""
+        return self, x
+
     def describe_above(self, feature: int, value: float) -> str | None:
-        """What it means for one of the features in `spans` to be above a value."""
+        """What it means for one of the features in `spans` to be above a value, if anything."""
         return None
 
     def thumbnail(self, x: np.ndarray) -> bytes | None:

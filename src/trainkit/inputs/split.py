@@ -102,6 +102,11 @@ class Split(ABC):
         return len(self)
 
     @property
+    def occasions(self) -> int:
+        """How many times its inputs could have differed: rows of one time may share theirs."""
+        return len(self)
+
+    @property
     def values_held(self) -> int:
         """How many input values it keeps in memory."""
         return len(self) * math.prod(self.input_shape)

@@ -117,6 +117,13 @@ class PanelEncoder(HistoryEncoder):
         ends = np.cumsum([0, *map(len, self._groups.values())]).tolist()
         return {n: (slice(None), slice(*ends[i : i + 2])) for i, n in enumerate(self._groups)}
 
+    def watched(self, x: np.ndarray) -> tuple[TableEncoder | None, np.ndarray]:
+        """The known columns at the first step ahead. The calendar moves on by itself."""
+        first = len(self.feature_names) - sum(
+            len(table.feature_names) for table in (self.known, self.constant) if table
+        )
+        return self.known, x[:, self.window, first:]
+
     def feature_at(self, place: tuple[int, ...]) -> tuple[str, Scaling | None]:
         step, channel = place
         return f"{self.feature_names[channel]}[t{step - self.window:+}]", None

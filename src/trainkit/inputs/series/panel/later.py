@@ -33,7 +33,8 @@ def later_forecasts(data: Any, encoder: "PanelEncoder", config: DataConfig) -> L
         panel = read_panel(tables, encoder.columns, config, encoder.horizon)
         notes.append("The forecasts look back into the training file.")
     ends = panel.ends(panel.is_known)
-    if latest is not None and (panel.timeline.times[panel.is_known] > latest).any():
+    is_old = latest is not None and panel.timeline.times[panel.is_known].max() <= latest
+    if latest is not None and not is_old:
         starts = panel.bounds[:-1] + panel.counts(panel.timeline.times <= latest)
         notes.append("Only the steps after the history that training read are scored.")
     else:
@@ -41,4 +42,4 @@ def later_forecasts(data: Any, encoder: "PanelEncoder", config: DataConfig) -> L
         notes.append("No step is known to be new, so each series' last forecast is scored.")
     windows, _, cautions = encoded(tables, panel, encoder, config)
     rows = windows_of("test", (starts, ends), windows, seed=0)
-    return Labelled(rows, notes + cautions, naive_forecasts(windows, rows.origins))
+    return Labelled(rows, notes + cautions, naive_forecasts(windows, rows.origins), bool(is_old))

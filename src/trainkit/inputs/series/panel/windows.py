@@ -151,5 +151,9 @@ class WindowSplit(Split):
         return self.y
 
     @property
+    def occasions(self) -> int:
+        return len(np.unique(self.windows.moment[self.origins]))
+
+    @property
     def values_held(self) -> int:
         return 2 * self.y.size + 4 * self.windows.levels.size + self.windows.known.size
