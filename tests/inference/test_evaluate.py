@@ -77,6 +77,32 @@ def test_a_sweep_is_scored_as_it_predicts():
     assert "mape" not in trainkit.load(sweep).evaluate(new).figures  # which is the record's code
 
 
+def test_a_refit_is_set_beside_its_own_test_score_however_it_is_named():
+    sweep, new = (
+        train("data.folds=2", "data.test=0.2", "refit=true", launch=trainkit.sweep),
+        flats(1),
+    )
+    refit = sweep.folder / "refit"
+    expected = json.loads((refit / "run.json").read_text())["final"]["test_rmse"]
+    for folder in (sweep.folder, refit):
+        found = trainkit.load(folder).evaluate(new)
+        assert found.recorded["rmse"] == expected
+        assert f"The recorded figures are those of the run {refit.resolve()}." in found.notes
+
+
+def test_free_text_has_not_moved_in_its_own_file():
+    random, words = np.random.default_rng(0), [f"word{n}" for n in range(200)]
+    liked = random.integers(0, 2, 400)
+    moods = np.where(liked ^ (random.random(400) < 0.15), "great", "awful")
+    reviews = [" ".join([*random.choice(words, 9), mood]) for mood in moods]
+    frame = pd.DataFrame({"review": reviews, "liked": liked})
+    settings = ("data.text=[review]", "trainer.max_epochs=1")
+    assert (
+        trainkit.train(*settings, data=frame, target="liked", quiet=True).evaluate(frame).moved
+        == []
+    )
+
+
 def test_an_older_export_takes_its_baseline_from_the_data_on_record():
     run, new = train(), flats(1)
     expected, path = run.evaluate(new), run.folder / "model.json"

@@ -15,9 +15,9 @@ from trainkit.evaluation.reference import Reference, reference_of
 from trainkit.inference.final import scored_exports
 from trainkit.inputs.settings import DataConfig
 from trainkit.runs.json_files import damaged
-from trainkit.runs.record import RunRecord, read_run_head
+from trainkit.runs.record import RunRecord, has_record, read_run_head
 from trainkit.runs.replay import origin_of, recorded_dataset
-from trainkit.targets.metric import Metric
+from trainkit.targets.metric import LOSS, Metric, figure_name
 
 if TYPE_CHECKING:
     from trainkit.inference.predictor import Predictor
@@ -31,7 +31,8 @@ def evaluate(model: "Predictor", data: Any, reading: DataConfig) -> new_rows.Eva
             "mean. Score those of `predict` yourself."
         )
     with suppress(UserError):  # an export needs no record
-        records = [read_run_head(path.parent) for path in scored_exports(model.run)]
+        folders = _recorded_runs(model)
+        records = [read_run_head(folder) for folder in folders]
     if records and (path := records[0].config["data"].get("path")):
         # Later rows of many series look back into these.
         reading = reading.model_copy(update={"path": str(Path(records[0].working_folder, path))})
@@ -46,6 +47,8 @@ def evaluate(model: "Predictor", data: Any, reading: DataConfig) -> new_rows.Eva
     found = new_rows.evaluate(labelled, outputs, target, metrics, model.encoder, reference)
     if records:
         new_rows.compare_with(found, records, target)
+    if found.recorded:
+        found.notes.append(_whose(folders, model))
     found.notes += filter(None, [target.figures_note(target.name, target.positive)])
     if target.threshold:
         positive, least = quoted(str(target.positive)), figure(target.threshold)
@@ -55,6 +58,22 @@ def evaluate(model: "Predictor", data: Any, reading: DataConfig) -> new_rows.Eva
             f"To run the metrics that the record names ({listed(own)}), add --trust-code."
         )
     return found
+
+
+def _recorded_runs(model: "Predictor") -> list[Path]:
+    """The model's own run, if it has a test score. A refit has no other held-out score."""
+    own = model.path.parent.resolve()
+    folders = [path.parent.resolve() for path in scored_exports(model.run)]
+    is_refit = own not in folders and has_record(own)
+    return [own] if is_refit and figure_name("test", LOSS) in read_run_head(own).final else folders
+
+
+def _whose(folders: list[Path], model: "Predictor") -> str:
+    whose = f"those of the run {folders[0]}"
+    if len(folders) > 1:
+        whose = f"the mean over the winner's {len(folders):,} runs, each scored alone"
+    when = "" if model.path.parent.resolve() in folders else ", from before the refit"
+    return f"The recorded figures are {whose}{when}."
 
 
 def _reference(model: "Predictor") -> Reference | None:

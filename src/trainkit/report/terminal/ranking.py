@@ -55,6 +55,7 @@ def show_ranking(comparison: Comparison) -> None:
     if comparison.test_score is not None:
         name = figure_name("test", split_and_metric(winner.metric)[1])
         score = figure(comparison.test_score)
+        score += f", as the mean over its {len(winner.folders):,} runs" * (len(winner.folders) > 1)
         paragraph(f"Its {name}, on rows that took no part in the ranking, is {score}.", "")
     if comparison.findings:
         heading("Findings in the winner's runs")
