@@ -269,6 +269,16 @@ def test_fresh_continuations_raise_few_alarms_and_real_changes_do(shops, train):
     assert "are training rows" in model.evaluate(shops(4)).warnings[0]
 
 
+def test_the_interval_of_one_series_allows_for_overlapping_forecasts(shops, train):
+    def sales(days, seed):
+        return shops(1, days, seed).drop("shop", "promo")
+
+    model = trainkit.load(train(sales(150, 0)))
+    found = [model.evaluate(sales(180, seed)[150:]) for seed in range(1, 41)]
+    mean = np.mean([each.figures["rmse"] for each in found])
+    assert sum(low < mean < high for low, high in (e.intervals["rmse"] for e in found)) >= 33
+
+
 def test_one_series_has_a_mase_and_draws_whole_forecasts_whose_intervals_widen(shops, train):
     frame = shops(1, lift=0).drop("shop", "promo")
     run, values = train(frame), frame["sales"].to_numpy()

@@ -14,7 +14,7 @@ USUAL_LEVEL = 0.025  # the chance that lies above a 95% interval
 
 _Z = NormalDist().inv_cdf(1 - USUAL_LEVEL)
 _MOST_PAIRS = 200
-_FEWEST_BLOCKS = 8
+_FEWEST_BLOCKS, _FEWEST_STRETCHES = 8, 3
 _WEIGHT_STEPS = 100
 
 
@@ -42,6 +42,13 @@ class Dependence:
 
 
 INDEPENDENT = Dependence()
+
+
+def stretches(origins: np.ndarray, horizon: int) -> np.ndarray | None:
+    """Groups of forecasts, each at least a horizon long, since those that overlap err together."""
+    times = np.unique(origins, return_inverse=True)[1]
+    count = (length := times.max() + 1) // horizon
+    return times * count // length if count >= _FEWEST_STRETCHES else None
 
 
 def weighted(values: np.ndarray, weights: Weights) -> np.ndarray:

@@ -102,8 +102,9 @@ def continued(earlier: History, later: History) -> History | None:
     before, after = earlier.timeline, later.timeline
     if not before or not after or before.calendar.utc != after.calendar.utc:
         return None
-    # Blank rows at the end of `earlier` give way to those of `later`.
-    end = max(int(np.searchsorted(before.times, after.times[0])), int(earlier.known[-1]) + 1)
+    end = len(earlier)
+    if earlier.columns.on_calendar:  # its last rows, if blank, give way to those of `later`
+        end = max(int(np.searchsorted(before.times, after.times[0])), int(earlier.known[-1]) + 1)
     last = before.times[end - 1]
     if not last < after.times[0] <= before.calendar.after(last, 2).mean():
         return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trainkit.common.errors import UserError
-from trainkit.common.statistics import Dependence
+from trainkit.common.statistics import Dependence, stretches
 from trainkit.inputs.partition import partition_rows
 from trainkit.inputs.series.blanks import count_in, outages
 from trainkit.inputs.series.encoder import SeriesEncoder, runs_of
@@ -124,4 +124,6 @@ def windows_of(
     else:
         x = encoder.window_maker(history.values[: span.end])(firsts)
     y = runs_of(target, horizon)[firsts, :, 0]
-    return ArraySplit(x, y, history.rows[firsts], Dependence(in_time_order=True)), firsts
+    coarser = stretches(firsts, horizon) if horizon > 1 else None
+    dependence = Dependence(in_time_order=True, coarser=coarser)
+    return ArraySplit(x, y, history.rows[firsts], dependence), firsts

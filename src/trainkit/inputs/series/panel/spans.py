@@ -4,7 +4,7 @@ import numpy as np
 
 from trainkit.common.errors import UserError
 from trainkit.common.sampling import sample
-from trainkit.common.statistics import Dependence
+from trainkit.common.statistics import Dependence, stretches
 from trainkit.inputs.series.panel.reading import Panel
 from trainkit.inputs.series.panel.windows import FEWEST_VALUES, Windows, WindowSplit
 from trainkit.inputs.settings import DataConfig
@@ -15,7 +15,7 @@ Span = tuple[np.ndarray, np.ndarray]  # for each series, its first step and its 
 _TRAINING_ROWS, _TRAINING_ROWS_A_SERIES = 2**16, 16
 _HELD_OUT_ROWS = 2**14  # or as many as there are series
 _RECENT_ROWS = 20_000
-_SERIES_TO_COMPARE, _FEWEST_STRETCHES = 30, 3
+_SERIES_TO_COMPARE = 30
 _MOST_TARGETS = 2**28
 
 
@@ -111,10 +111,9 @@ def _dependence(series: np.ndarray, moments: np.ndarray, horizon: int) -> Depend
 
     Stretches of time as long as the horizon allow for both. If too few fit, the series stand in.
     """
-    count, times = len(np.unique(series)), np.unique(moments, return_inverse=True)[1]
-    coarser = series if count > 1 else None
-    if (stretches := (length := times.max() + 1) // horizon) >= _FEWEST_STRETCHES:
-        coarser = times * stretches // length
+    count, coarser = len(np.unique(series)), stretches(moments, horizon)
+    if coarser is None and count > 1:
+        coarser = series
     if count >= _SERIES_TO_COMPARE:
         return Dependence(groups=series, coarser=coarser)
     return Dependence(in_time_order=True, coarser=coarser)
