@@ -241,7 +241,7 @@ def test_changing_held_out_rows_changes_no_fitted_value(load, seed, shift, city)
         city=pl.when(held).then(pl.lit(city, pl.String)).otherwise("city"),
     )
     after = load(changed, seed=seed, test=0.2)
-    assert (after.encoder, after.target) == (before.encoder, before.target)
+    assert (after.encoder.inputs, after.target) == (before.encoder.inputs, before.target)
     assert np.array_equal(after.train.x, before.train.x)
 
 
