@@ -148,7 +148,7 @@ def test_init_from_names_what_does_not_fit(train, run):
 def test_a_scaled_half_precision_loss_trains_as_a_plain_one(sweep, monkeypatch):
     """Lightning scales the loss only on a GPU, so this lends its plugin to the CPU."""
     settings = "task=iris optim=sgd optim.lr=0.01,0.1 trainer.max_epochs=5"
-    settings += " trainer.gradient_clip_val=0.3"
+    settings += " trainer.gradient_clip_val=0.3 sweep.stack=false"
     plain, begin = sweep(settings), pl.Trainer.__init__
 
     def with_a_scaler(trainer, *, plugins, precision=None, **options):
@@ -156,7 +156,7 @@ def test_a_scaled_half_precision_loss_trains_as_a_plain_one(sweep, monkeypatch):
         begin(trainer, plugins=[*plugins, half], **options)
 
     monkeypatch.setattr(pl.Trainer, "__init__", with_a_scaler)
-    for scaled, run in zip(sweep(settings).runs, plain.runs, strict=True):
+    for scaled, run in zip(sweep(f"{settings} trainer.precision=16").runs, plain.runs, strict=True):
         for name in ("loss", "grad_norm"):
             ours, theirs = ([row[name] for row in r.record.history] for r in (scaled, run))
             assert ours != theirs and ours == pytest.approx(theirs, rel=0.02)

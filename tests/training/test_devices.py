@@ -30,6 +30,7 @@ META = torch.device("meta")
 )
 def test_an_epoch_stays_on_the_device(settings, monkeypatch):
     words = [*settings.split(), "seed=0,1", "trainer.max_epochs=1", "trainer.limit_train_batches=2"]
+    words.append("threads=2")  # so that they stay one stack
     folder = trainkit.sweep(*words, quiet=True).folder
     plan = read_plan(folder)
     [job] = jobs_of(plan, plan.stacks[:1], folder)
@@ -48,7 +49,7 @@ def test_an_epoch_stays_on_the_device(settings, monkeypatch):
             else:
                 history.add(side, module.objective.validate(stack, batch), batch)
     figures = history.figures(lambda mean, rows: mean)
-    kept = module.best.mark(1)
+    kept = module.best.mark(0)
     module.best.copy_marked()
     assert {tensor.device for tensor in (*figures.values(), *kept.values())} == {META}
     assert {tensor.shape for tensor in figures.values()} == {(len(stack),)}

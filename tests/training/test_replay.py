@@ -12,7 +12,7 @@ MODELS = [
     "task=house model.norm=layer model.activation=gelu model.hidden=[40] data.batch_size=100",
     "task=digits model.norm=batch model.dropout=0.1 trainer.limit_train_batches=4",
     "task=sine data.window=3 model.norm=rms trainer.limit_train_batches=4",
-    "task=sine preset=best trainer.limit_train_batches=4",
+    "task=sine preset=best refit=false trainer.limit_train_batches=4",
     "task=house preset=best model.hidden=[32]",
 ]
 
@@ -29,6 +29,7 @@ def traces(monkeypatch):
 @pytest.mark.parametrize(("settings", "seeds"), [*((m, "0,1") for m in MODELS), (MODELS[1], "0")])
 def test_the_history_is_that_of_the_untraced_step(settings, seeds, traces, monkeypatch):
     words = [*settings.split(), f"seed={seeds}", "trainer.max_epochs=3", "trainer.precision=64"]
+    words.append("threads=2")  # so that they stay one stack, in this process
     with_trace = trainkit.sweep(*words, quiet=True).runs
     monkeypatch.setattr(replay, "STEPS_TO_REPAY", 10**6)
     without = trainkit.sweep(*words, quiet=True).runs
