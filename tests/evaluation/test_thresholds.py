@@ -126,3 +126,15 @@ def test_the_curves_are_those_of_scikit_learn(rows):
         assert np.hypot(precision - point[0], recall - point[1]).min() < 1e-4
     assert sum(curves["rows"]) == len(y) and curves["recall"][-1] == 1
     assert 0 < found.chosen("f1")[0].threshold < 1
+
+
+def test_a_sweep_says_when_its_figure_cannot_see_the_threshold(loans):
+    for monitor, is_blind in (("val_loss", True), ("val_f1", False)):
+        done = train("threshold=0.1,0.5", f"monitor={monitor}", launch=trainkit.sweep)
+        assert any("monitor=val_f1" in text for text in done.comparison.warnings) == is_blind
+
+
+def test_a_finding_quotes_the_figure_that_the_verdict_used(loans):
+    loans.assign(risk=loans["risk"].to_numpy()[::-1]).to_csv("val.csv", index=False)
+    [found] = [f for f in train("threshold=0.1").record.findings if f.kind == "no_signal"]
+    assert "log loss" in found.message and "accuracy" not in found.message
