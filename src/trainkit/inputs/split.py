@@ -135,8 +135,13 @@ class ArraySplit(Split):
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(self.index.tobytes()).hexdigest()[:16]
+        return digest_of_rows(self.index)
 
     @property
     def targets(self) -> np.ndarray:
         return self.y
+
+
+def digest_of_rows(rows: np.ndarray) -> str:
+    """A `Split.digest`, from whatever tells its rows from others."""
+    return hashlib.sha256(rows.tobytes()).hexdigest()[:16]

@@ -1,6 +1,5 @@
 """Rows that are read anew in each epoch, because they are random or too many to hold."""
 
-import hashlib
 import itertools
 import zlib
 from abc import ABC, abstractmethod
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from trainkit.common.generators import generators_in, generators_kept, seed_generators
-from trainkit.inputs.split import Batch, Split
+from trainkit.inputs.split import Batch, Split, digest_of_rows
 
 SCAN_BATCH = 64
 
@@ -89,7 +88,7 @@ class StreamSplit(Split):
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(self.y.tobytes()).hexdigest()[:16]
+        return digest_of_rows(self.y)
 
     @property
     def input_shape(self) -> tuple[int, ...]:

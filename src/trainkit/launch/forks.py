@@ -27,6 +27,7 @@ from trainkit.inputs.dataset import Dataset
 from trainkit.launch.job import Job
 from trainkit.launch.runner import load_datasets, run_stack
 from trainkit.launch.worker import work_beside
+from trainkit.training.trainer import is_on_cpu
 
 _MOST_PROCESSES = 8
 _SECONDS_WORTH_A_PROCESS = 8  # about twice what its imports take
@@ -48,11 +49,13 @@ def processes_for(trials: Iterable[Trial], seconds: float) -> int:
 
 def _trains_apart(trial: Trial) -> bool:
     trainer = trial.config.trainer
-    on_cpu = trainer.accelerator == "cpu" or not torch.accelerator.is_available()
-    # A new process cannot import what a script or a notebook defines.
-    in_script = any(target.startswith("__main__.") for target in named_targets(trial.recorded))
-    is_reachable = can_fork() or not in_script
-    return trial.config.sweep.stack and trainer.devices == 1 and on_cpu and is_reachable
+    is_reachable = can_fork() or not _names_the_script(trial)
+    return trial.config.sweep.stack and trainer.devices == 1 and is_on_cpu(trainer) and is_reachable
+
+
+def _names_the_script(trial: Trial) -> bool:
+    """A new process cannot import what a script or a notebook defines."""
+    return any(target.startswith("__main__.") for target in named_targets(trial.recorded))
 
 
 def side_by_side(jobs: Sequence[Job]) -> int:

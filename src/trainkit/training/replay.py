@@ -19,6 +19,7 @@ from trainkit.training.learner import Learner
 from trainkit.training.objective import Objective, Pass
 from trainkit.training.stack import Stack
 from trainkit.training.tracing import traced
+from trainkit.training.trainer import is_on_cpu
 
 Recording = Callable[..., tuple[Tensor, ...]]
 
@@ -110,8 +111,7 @@ def can_replay(learner: Learner) -> bool:
 
 def replay_for(learner: Learner, stack: Stack, objective: Any, stored: int | None) -> Replay | None:
     trainer = learner.config.trainer
-    on_cpu = trainer.accelerator == "cpu" or not torch.accelerator.is_available()
-    if not (can_replay(learner) and (on_cpu or trainer.cuda_graph)):
+    if not (can_replay(learner) and (is_on_cpu(trainer) or trainer.cuda_graph)):
         return None
     steps = trainer.steps or trainer.epochs * (learner.batches.count or 1)
     first_step = 0 if steps >= 4 * STEPS_TO_REPAY else steps

@@ -16,6 +16,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 aten = torch.ops.aten
 
 _RESHAPES = (aten.view.default, aten._unsafe_view.default, aten.expand.default, aten.detach.default)
+_MAY_BE_LEFT_UNUSED = (*_RESHAPES, aten.bmm.default, aten.transpose.int, aten.clone.default)
 _NARROW, _WIDE = 16, 32  # columns of a matrix
 
 
@@ -34,11 +35,7 @@ def traced(function: Callable[..., Any], *example: Tensor) -> Callable[..., Any]
 
 
 def _has_effects(node: Node) -> bool:
-    return node.op != "get_attr" and node.target not in _RESHAPES and not _is_spare(node)
-
-
-def _is_spare(node: Node) -> bool:
-    return node.target in (aten.bmm.default, aten.transpose.int, aten.clone.default)
+    return node.op != "get_attr" and node.target not in _MAY_BE_LEFT_UNUSED
 
 
 def _layout(node: Any) -> tuple[Any, ...] | None:

@@ -159,6 +159,10 @@ def borrowed_torch(threads: int) -> Iterator[None]:
             logger.setLevel(level)
 
 
+def is_on_cpu(config: TrainerConfig) -> bool:
+    return config.accelerator == "cpu" or not torch.accelerator.is_available()
+
+
 def repeatable_cudnn(learner: Learner) -> AbstractContextManager[Any]:
     """By default cuDNN adds in no fixed order, and convolves float32 at a lower precision."""
     config = learner.config.trainer

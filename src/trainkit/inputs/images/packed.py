@@ -1,6 +1,5 @@
 """Images that stay as they were decoded, and become a network's inputs a batch at a time."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from trainkit.common.statistics import Dependence
 from trainkit.inputs.images.augmentation import altered, view_of
 from trainkit.inputs.images.encoder import ImageEncoder
 from trainkit.inputs.images.folders import Images
-from trainkit.inputs.split import Batch, Split
+from trainkit.inputs.split import Batch, Split, digest_of_rows
 
 if TYPE_CHECKING:
     import torch
@@ -64,7 +63,7 @@ class PackedSplit(Split):
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(self.index.tobytes()).hexdigest()[:16]
+        return digest_of_rows(self.index)
 
     @property
     def targets(self) -> np.ndarray:

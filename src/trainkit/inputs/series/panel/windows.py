@@ -4,7 +4,6 @@ Each window is measured from its series' last value, in units of its series' nai
 That is the scale of MASE, and it lets one network serve series of any size.
 """
 
-import hashlib
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ import numpy as np
 from trainkit.common.statistics import Dependence
 from trainkit.inputs.series.blanks import forward_filled
 from trainkit.inputs.series.panel.reading import Panel
-from trainkit.inputs.split import Batch, Split
+from trainkit.inputs.split import Batch, Split, digest_of_rows
 
 if TYPE_CHECKING:
     import torch
@@ -144,7 +143,7 @@ class WindowSplit(Split):
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(self.origins.tobytes()).hexdigest()[:16]
+        return digest_of_rows(self.origins)
 
     @property
     def targets(self) -> np.ndarray:
